@@ -1,0 +1,45 @@
+-- Which holes does one department fill more than the others do?
+--
+-- A single department has too few topics to have holes of its own. So the landscape is everybody's,
+-- and only the added documents are split by department.
+--
+-- @table topics(id, embedding): the landscape
+-- @table documents(id, embedding, department=$column): documents in the same space as the topics
+--
+-- @param department text: the department to look at
+-- @param column text = department: the column of documents that names it, such as venue
+-- @param metric text = cosine: cosine, euclidean or jensen_shannon
+-- @param min_persistence number = 0.2: leave out holes that do not live longer
+-- @param samples integer = 10: disjoint samples, from the department and from the others
+-- @param sample_size integer = null: documents per sample; by default the same for both
+-- @param seed integer = 0: chooses the samples
+--
+-- @output department_mixups: each persistent hole's mean mixup, for the department and the others
+
+CREATE VIEW sides AS
+SELECT id, embedding,
+       CASE WHEN CAST(department AS TEXT) = $department THEN 'department' ELSE 'others' END AS side
+FROM documents
+WHERE department IS NOT NULL;
+
+-- @check
+SELECT concat(count(*) FILTER (WHERE side = 'department'), ' of the ', count(*), ' documents have ',
+              $column, ' ''', $department, ''', so there is nothing to compare')
+FROM sides
+HAVING count(DISTINCT side) < 2;
+
+CREATE TABLE department_mixups AS
+SELECT hole_id, persistence, n_added,
+       array_avg(array_agg(mixup ORDER BY sample) FILTER (WHERE side = 'department')) AS department,
+       array_avg(array_agg(mixup ORDER BY sample) FILTER (WHERE side = 'others')) AS others
+FROM mixup(topics, sides, metric => $metric, min_persistence => $min_persistence,
+           group_by => 'side', samples => $samples, sample_size => $sample_size, seed => $seed)
+GROUP BY hole_id, persistence, n_added
+ORDER BY hole_id;
+
+-- @print Mean mixup of the persistent holes, starting with those where the department leads
+SELECT hole_id, round(persistence, 3) AS persistence, n_added AS sample_size,
+       round(department, 3) AS department, round(others, 3) AS others
+FROM department_mixups AS m
+ORDER BY m.department - m.others DESC, hole_id
+LIMIT 20;

@@ -1,0 +1,33 @@
+-- How much do the documents of each year fill the holes among the topics?
+--
+-- The filter on the year stands inside the argument of mixup, so only those rows are read. Mixup
+-- grows with the number of rows added, so every year gets samples of one size.
+--
+-- @table topics(id, embedding): the landscape
+-- @table documents(id, year, embedding): documents in the same space as the topics
+--
+-- @param first_year integer = null: leave out earlier years
+-- @param last_year integer = null: leave out later years
+-- @param metric text = cosine: cosine, euclidean or jensen_shannon
+-- @param samples integer = 5: disjoint samples per year
+-- @param sample_size integer = null: documents per sample; years with too few are skipped
+-- @param seed integer = 0: chooses the samples
+--
+-- @output year_totals: the total mixup of every sample of every year
+
+CREATE TABLE year_totals AS
+SELECT year, sample, n_added, array_sum(array_agg(mixup ORDER BY hole_id)) AS total_mixup
+FROM mixup(topics,
+           (SELECT id, year, embedding FROM documents
+            WHERE year BETWEEN coalesce($first_year, year) AND coalesce($last_year, year)),
+           metric => $metric, group_by => 'year', small_groups => 'skip',
+           samples => $samples, sample_size => $sample_size, seed => $seed)
+GROUP BY year, sample, n_added
+ORDER BY year, sample;
+
+-- @print Total mixup per sample
+SELECT year, max(n_added) AS sample_size,
+       round(avg(total_mixup), 3) AS mean, round(stddev(total_mixup), 3) AS std_dev
+FROM year_totals
+GROUP BY year
+ORDER BY year;

@@ -1,0 +1,10 @@
+//! The text of the recipes in `sql/`, built in so that every front end has them without any file.
+
+/// Each recipe's name and text, in the order in which they are listed to a user.
+pub const RECIPES: &[(&str, &str)] = &[
+    ("demo", include_str!("../sql/demo.sql")),
+    ("compare_eras", include_str!("../sql/compare_eras.sql")),
+    ("by_year", include_str!("../sql/by_year.sql")),
+    ("by_department", include_str!("../sql/by_department.sql")),
+    ("by_topic", include_str!("../sql/by_topic.sql")),
+];

@@ -1,0 +1,62 @@
+//! Failures as a user reads them: one message, without the layers that DataFusion wraps round it.
+
+use std::fmt;
+
+use datafusion::arrow::error::ArrowError;
+use datafusion::error::DataFusionError;
+use datafusion::sql::sqlparser::parser::ParserError;
+
+/// Why a script did not run to its end.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Error {
+    /// The script was asked for wrongly, for example without a parameter that it needs.
+    Usage(String),
+    /// A statement failed.
+    Failed(String),
+}
+
+impl Error {
+    /// Puts the place where the error arose before its message.
+    pub(super) fn at(self, place: impl fmt::Display) -> Self {
+        match self {
+            Self::Usage(message) => Self::Usage(format!("{place}: {message}")),
+            Self::Failed(message) => Self::Failed(format!("{place}: {message}")),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Usage(message) | Self::Failed(message)) = self;
+        f.write_str(message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<DataFusionError> for Error {
+    fn from(error: DataFusionError) -> Self {
+        Self::Failed(message(&error))
+    }
+}
+
+/// The innermost cause of `error`.
+pub(super) fn message(error: &DataFusionError) -> String {
+    let text = match error.find_root() {
+        DataFusionError::SQL(cause, _) => match cause.as_ref() {
+            ParserError::ParserError(text) | ParserError::TokenizerError(text) => text.clone(),
+            ParserError::RecursionLimitExceeded => "the statement is nested too deeply".into(),
+        },
+        DataFusionError::ArrowError(cause, _) => match cause.as_ref() {
+            ArrowError::CastError(text)
+            | ArrowError::ComputeError(text)
+            | ArrowError::InvalidArgumentError(text)
+            | ArrowError::IoError(text, _)
+            | ArrowError::ParseError(text)
+            | ArrowError::SchemaError(text) => text.clone(),
+            other => other.to_string(),
+        },
+        other => other.message().into_owned(),
+    };
+    text.trim_end().replace("'datafusion.public.", "'")
+}

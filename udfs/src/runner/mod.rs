@@ -1,0 +1,157 @@
+//! What every front end shares: scripts and their parameters, files as tables, output formats, and
+//! `COPY` that replaces its output whole or not at all.
+
+mod copy;
+pub mod declarations;
+mod error;
+mod inputs;
+pub mod output;
+mod params;
+mod products;
+mod script;
+mod spelling;
+mod staging;
+mod statements;
+pub mod tables;
+
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use datafusion::arrow::util::display::array_value_to_string;
+use datafusion::common::{TableReference, plan_err};
+use datafusion::error::DataFusionError;
+use datafusion::prelude::SessionContext;
+use datafusion::sql::parser::Statement;
+
+pub use error::Error;
+pub use params::Value;
+pub use script::Script;
+pub use statements::is_complete;
+
+use crate::Listener;
+use output::{Formulas, Output};
+use products::Products;
+use statements::Step;
+
+/// What a user chooses for one run of a script.
+#[derive(Debug, Clone, Default)]
+pub struct Arguments {
+    /// Each parameter's name and its value as typed.
+    pub params: Vec<(String, String)>,
+    /// The folder in which to save the script's declared outputs.
+    pub out: Option<PathBuf>,
+}
+
+/// Runs scripts in one session.
+#[derive(Clone)]
+pub struct Runner {
+    context: SessionContext,
+    listener: Arc<dyn Listener>,
+    formulas: Formulas,
+}
+
+impl Runner {
+    /// A runner that tells `listener` what it writes, and treats `formulas` so in CSV files.
+    pub fn new(context: SessionContext, listener: Arc<dyn Listener>, formulas: Formulas) -> Self {
+        Self {
+            context,
+            listener,
+            formulas,
+        }
+    }
+
+    /// The session.
+    pub fn context(&self) -> &SessionContext {
+        &self.context
+    }
+
+    /// Makes a file, glob or folder a table. `name` is read as in SQL, so its case does not count.
+    pub async fn add_table(&self, name: &str, path: &str) -> Result<(), Error> {
+        let table = tables::open(&self.context.state(), path).await?;
+        let name = TableReference::parse_str(name);
+        self.context.register_table(name, table)?;
+        Ok(())
+    }
+
+    /// Runs the statements in order until one fails, and hands each result to `output`.
+    pub async fn run(
+        &self,
+        script: &Script,
+        arguments: &Arguments,
+        output: &mut dyn Output,
+    ) -> Result<(), Error> {
+        let values = (script.values(&arguments.params)).map_err(|error| script.blame(error))?;
+        let mut stages = Vec::new();
+        for stage in script.stages() {
+            let steps = statements::parse(&stage.tokens, &values);
+            stages.push((stage, steps.map_err(|error| stage.blame(error))?));
+        }
+        let out = arguments.out.as_deref();
+        let products = out.map(|out| Products::new(script, out)).transpose()?;
+
+        for (stage, steps) in stages {
+            for table in stage.tables() {
+                let fitted = inputs::fit(&self.context, table, &values).await;
+                fitted.map_err(|error| stage.blame(error))?;
+            }
+            for step in steps {
+                let line = step.line;
+                let complaint = self.step(step, output).await;
+                let complaint = complaint.map_err(|error| stage.blame_line(error.into(), line))?;
+                if let Some(message) = complaint {
+                    return Err(stage.blame(Error::Failed(message)));
+                }
+            }
+        }
+        if let Some(products) = products {
+            self.listener.notice(&products.save(&self.context).await?);
+        }
+        Ok(())
+    }
+
+    /// Runs one statement. A check that fails returns its message.
+    async fn step(
+        &self,
+        step: Step,
+        output: &mut dyn Output,
+    ) -> Result<Option<String>, DataFusionError> {
+        let state = self.context.state();
+        tables::forget_listings(&state);
+        match &step.statement {
+            Statement::CopyTo(statement) => {
+                copy::run(self, statement.clone()).await?;
+                return Ok(None);
+            }
+            Statement::Explain(explain)
+                if explain.options.analyze
+                    && matches!(*explain.statement, Statement::CopyTo(_)) =>
+            {
+                return plan_err!("EXPLAIN ANALYZE cannot run a COPY safely; give it the query");
+            }
+            _ => {}
+        }
+        let plan = state.statement_to_plan(step.statement).await?;
+        let frame = self.context.execute_logical_plan(plan).await?;
+        if step.is_check {
+            let batches = frame.limit(0, Some(1))?.collect().await?;
+            let first = batches.iter().find(|batch| batch.num_rows() > 0);
+            let message = first.and_then(|batch| batch.columns().first());
+            return Ok(message.map(|m| array_value_to_string(m, 0)).transpose()?);
+        }
+        if !frame.schema().fields().is_empty() {
+            let rows = frame.execute_stream().await?;
+            output::drain(rows, step.heading.as_deref(), output).await?;
+        }
+        Ok(None)
+    }
+}
+
+/// Items with commas between them, for a message.
+fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    match items.is_empty() {
+        true => "(none)".into(),
+        false => items.join(", "),
+    }
+}

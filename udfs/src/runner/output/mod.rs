@@ -1,0 +1,74 @@
+//! Where results go: a table for people, and CSV, JSON and Parquet for programs. Each writes a batch
+//! as it arrives, so a result need not fit in memory.
+
+mod csv;
+mod json;
+mod parquet;
+mod spool;
+mod table;
+
+use std::io::ErrorKind;
+
+use datafusion::arrow::array::{Array, RecordBatch};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::util::display::ArrayFormatter;
+use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::SendableRecordBatchStream;
+use futures::TryStreamExt;
+
+pub use csv::{Csv, Formulas};
+pub(super) use csv::{GUARD_PATTERN, is_guarded};
+pub use json::Json;
+pub(super) use parquet::Parquet;
+pub(super) use spool::Spool;
+pub use table::{Table, printable};
+
+/// Takes results, one after another.
+pub trait Output: Send {
+    /// Starts a result. Only a format for people shows the heading.
+    fn begin(&mut self, schema: &SchemaRef, heading: Option<&str>) -> Result<()>;
+    /// Adds rows to it.
+    fn write(&mut self, batch: &RecordBatch) -> Result<()>;
+    /// Ends it. This is not called if the query fails.
+    fn end(&mut self) -> Result<()>;
+}
+
+/// Hands a result to `output`. If the reader has closed the pipe the query stops, but that is no
+/// failure: what the script has still to save must be saved.
+pub(super) async fn drain(
+    mut rows: SendableRecordBatchStream,
+    heading: Option<&str>,
+    output: &mut dyn Output,
+) -> Result<()> {
+    let drained = async {
+        // Most failures come before the first batch, and then nothing is written at all.
+        let mut next = rows.try_next().await?;
+        output.begin(&rows.schema(), heading)?;
+        while let Some(batch) = next {
+            output.write(&batch)?;
+            next = rows.try_next().await?;
+        }
+        output.end()
+    };
+    match drained.await {
+        Err(DataFusionError::IoError(error)) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
+}
+
+/// Each value of `column` as `formatter` writes it, or None for NULL.
+fn texts(column: &dyn Array, formatter: &ArrayFormatter) -> Result<Vec<Option<String>>> {
+    let nulls = column.logical_nulls();
+    let is_float = column.data_type().is_floating();
+    let text = |row| {
+        if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+            return Ok(None);
+        }
+        let text = formatter.value(row).try_to_string()?;
+        Ok(Some(match is_float && text.ends_with("inf") {
+            true => text.replace("inf", "Infinity"),
+            false => text,
+        }))
+    };
+    (0..column.len()).map(text).collect()
+}

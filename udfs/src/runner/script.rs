@@ -1,0 +1,201 @@
+//! A script: SQL statements, and the tables, parameters and outputs that it declares. A recipe is a
+//! script that is built in; a user's copy of one runs in just the same way.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use datafusion::sql::sqlparser::tokenizer::TokenWithSpan;
+use lacuna::recipes::RECIPES;
+
+use super::declarations::{Param, Product, Table};
+use super::params::{self, Value, Values};
+use super::{Error, list, statements};
+
+/// SQL statements with their declarations.
+#[derive(Debug, Clone)]
+pub struct Script {
+    pub(super) name: Option<String>,
+    text: String,
+    pub(super) tokens: Vec<TokenWithSpan>,
+    tables: Vec<Table>,
+    params: Vec<Param>,
+    products: Vec<Product>,
+    /// The recipe that `-- @then` runs after this script's own statements.
+    then: Option<Box<Script>>,
+}
+
+impl Script {
+    /// A script of `text`. Its errors carry `name` and a line number, if it has a name.
+    pub fn new(name: Option<&str>, text: &str) -> Result<Self, Error> {
+        let mut script = Self {
+            name: name.map(String::from),
+            text: text.into(),
+            tokens: Vec::new(),
+            tables: Vec::new(),
+            params: Vec::new(),
+            products: Vec::new(),
+            then: None,
+        };
+        let tokens = statements::tokens(text).map_err(|error| script.blame(error))?;
+        for token in &tokens {
+            if let Some((word, rest)) = statements::directive(token) {
+                let declared = script.declare(word, rest);
+                declared.map_err(|error| script.blame_line(error, token.span.start.line))?;
+            }
+        }
+        script.tokens = tokens;
+        Ok(script)
+    }
+
+    /// A script of UTF-8 text, with or without a byte-order mark.
+    pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self, Error> {
+        let text = str::from_utf8(bytes)
+            .map_err(|_| Error::Failed(format!("{name} is not UTF-8 text; save it as UTF-8")))?;
+        Self::new(Some(name), text.trim_start_matches('\u{feff}'))
+    }
+
+    /// The script in a file.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let name = path.display().to_string();
+        let unreadable = |error| Error::Usage(format!("cannot read {name}: {error}"));
+        Self::from_bytes(&name, &std::fs::read(path).map_err(unreadable)?)
+    }
+
+    /// The built-in recipe of that name.
+    pub fn recipe(name: &str) -> Result<Self, Error> {
+        let Some((_, text)) = RECIPES.iter().find(|(known, _)| *known == name) else {
+            let known = list(RECIPES.iter().map(|(known, _)| known));
+            let message = format!("there is no recipe '{name}'; the recipes are {known}");
+            return Err(Error::Usage(message));
+        };
+        Self::new(Some(name), text)
+    }
+
+    /// The script as it was written.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// What the script does: its first line, if that is a comment.
+    pub fn summary(&self) -> &str {
+        let first = self.text.lines().next().unwrap_or_default();
+        first.strip_prefix("--").unwrap_or_default().trim()
+    }
+
+    /// The tables that it reads.
+    pub fn tables(&self) -> &[Table] {
+        &self.tables
+    }
+
+    /// Its parameters, with those of the recipe that it goes on to unless it declares them anew.
+    pub fn params(&self) -> Vec<&Param> {
+        let mut names = BTreeSet::new();
+        let all = self.stages().flat_map(|stage| &stage.params);
+        all.filter(|param| names.insert(&param.name)).collect()
+    }
+
+    /// The tables that it makes as results.
+    pub fn products(&self) -> Vec<&Product> {
+        self.stages().flat_map(|stage| &stage.products).collect()
+    }
+
+    /// Fails if one of `names` is no parameter of this script, which is most likely a typing slip.
+    pub fn expect_params<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<(), Error> {
+        let mut known = self.used_params();
+        known.extend(self.params().iter().map(|param| param.name.as_str()));
+        match names.into_iter().find(|name| !known.contains(name)) {
+            None => Ok(()),
+            Some(name) => Err(self.blame(Error::Usage(format!(
+                "there is no parameter '{name}'; the parameters are {}",
+                list(known)
+            )))),
+        }
+    }
+
+    /// Fails if the script declares its tables and one of `names` is not among them. A slip in the
+    /// name of an optional table would otherwise pass unseen.
+    pub fn expect_tables<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<(), Error> {
+        let known: Vec<_> = self.tables.iter().map(|table| &table.name).collect();
+        let is_unknown = |name: &&str| !known.iter().any(|known| known.eq_ignore_ascii_case(name));
+        match names.into_iter().find(is_unknown) {
+            Some(name) if !known.is_empty() => Err(self.blame(Error::Usage(format!(
+                "there is no table '{name}' to give; the tables are {}",
+                list(known)
+            )))),
+            _ => Ok(()),
+        }
+    }
+
+    /// This script, and then those that it goes on to.
+    pub(super) fn stages(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |stage| stage.then.as_deref())
+    }
+
+    /// The value of every parameter, from the text that the user gave and the defaults.
+    pub(super) fn values(&self, given: &[(String, String)]) -> Result<Values, Error> {
+        let declared = self.params();
+        let defaults = declared
+            .iter()
+            .filter_map(|param| Some((param.name.clone(), param.default.clone()?)));
+        let mut values: Values = defaults.collect();
+        for (name, text) in given {
+            let value = match declared.iter().find(|param| param.name == *name) {
+                None => Value::guess(text),
+                Some(param) => Value::read(text, param.kind).ok_or_else(|| {
+                    let wanted = &param.type_name;
+                    Error::Usage(format!(
+                        "parameter {name} is of type {wanted}, and '{text}' is not"
+                    ))
+                })?,
+            };
+            values.insert(name.clone(), value);
+        }
+        let mut missing = self.used_params();
+        missing.extend(declared.iter().map(|param| param.name.as_str()));
+        missing.retain(|name| !values.contains_key(*name));
+        if missing.is_empty() {
+            return Ok(values);
+        }
+        let flags: Vec<_> = missing
+            .iter()
+            .map(|n| format!("--param {n}=VALUE"))
+            .collect();
+        let names = list(missing.iter().map(|name| format!("${name}")));
+        let message = format!("no value for {names}; add {}", flags.join(" "));
+        Err(Error::Usage(message))
+    }
+
+    pub(super) fn blame(&self, error: Error) -> Error {
+        match &self.name {
+            Some(name) => error.at(name),
+            None => error,
+        }
+    }
+
+    pub(super) fn blame_line(&self, error: Error, line: u64) -> Error {
+        match &self.name {
+            Some(name) => error.at(format_args!("{name}, line {line}")),
+            None => error,
+        }
+    }
+
+    fn used_params(&self) -> BTreeSet<&str> {
+        let tokens = self.stages().flat_map(|stage| &stage.tokens);
+        tokens.filter_map(|t| params::name(&t.token)).collect()
+    }
+
+    fn declare(&mut self, word: &str, rest: &str) -> Result<(), Error> {
+        let form = |form| Error::Failed(format!("a declaration has the form `-- {form}`"));
+        match word {
+            "table" => (self.tables).push(Table::parse(rest).ok_or_else(|| form(Table::FORM))?),
+            "param" => (self.params).push(Param::parse(rest).ok_or_else(|| form(Param::FORM))?),
+            "output" => {
+                let product = Product::parse(rest).ok_or_else(|| form(Product::FORM))?;
+                self.products.push(product);
+            }
+            "then" => self.then = Some(Box::new(Self::recipe(rest)?)),
+            _ => {}
+        }
+        Ok(())
+    }
+}

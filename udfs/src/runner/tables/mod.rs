@@ -1,0 +1,172 @@
+//! Files as tables: the one way in for Parquet, CSV and JSON, whether a path is given on the command
+//! line or quoted in SQL. A file gives the rows that it holds, or an error that says why not.
+
+mod csv;
+mod files;
+pub(super) mod hive;
+
+use std::io::{BufReader, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
+use datafusion::catalog::TableProvider;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::{plan_datafusion_err, plan_err};
+use datafusion::datasource::file_format::FileFormat;
+use datafusion::datasource::file_format::csv::CsvFormat;
+use datafusion::datasource::file_format::json::JsonFormat;
+use datafusion::datasource::file_format::parquet::ParquetFormat;
+use datafusion::datasource::listing::{
+    ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl,
+};
+use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::SessionState;
+use datafusion::object_store::{ObjectMeta, ObjectStoreExt};
+use futures::TryStreamExt;
+use url::Url;
+
+use super::error;
+use csv::Survey;
+pub(super) use files::FileKind;
+use files::Files;
+
+/// Opens a file, a glob or a folder as a table.
+///
+/// The format comes from the files' extension. Folders named `column=value` below the path become
+/// columns: integers, dates or booleans if every value is one, and otherwise text.
+pub async fn open(state: &SessionState, path: &str) -> Result<Arc<dyn TableProvider>> {
+    let table = Box::pin(open_files(state, path)).await;
+    table.map_err(|cause| plan_datafusion_err!("cannot read '{path}': {}", error::message(&cause)))
+}
+
+/// Makes DataFusion look at folders again. It would otherwise keep their listings for good.
+pub(super) fn forget_listings(state: &SessionState) {
+    if let Some(cache) = state.runtime_env().cache_manager.get_list_files_cache() {
+        cache.clear();
+    }
+}
+
+async fn open_files(state: &SessionState, path: &str) -> Result<Arc<dyn TableProvider>> {
+    let files = Files::find(path)?;
+    let format: Arc<dyn FileFormat> = match files.kind {
+        FileKind::Parquet => {
+            Arc::new(ParquetFormat::new().with_options(state.default_table_options().parquet))
+        }
+        FileKind::Json => Arc::new(json_format(&files)?),
+        FileKind::Csv | FileKind::Tsv => return open_csv(state, files).await,
+    };
+    let urls = file_urls(&files)?;
+    let store = state.runtime_env().object_store(&urls[0])?;
+    let mut objects = Vec::new();
+    for url in &urls {
+        objects.push(store.head(url.prefix()).await?);
+    }
+    objects.retain(|object| object.size > 0);
+    let schema = format.infer_schema(state, &store, &objects).await?;
+    listing(state, &files, format, schema).await
+}
+
+async fn open_csv(state: &SessionState, files: Files) -> Result<Arc<dyn TableProvider>> {
+    let surveyed = files.clone();
+    let survey = SpawnedTask::spawn_blocking(move || Survey::of(&surveyed)).await;
+    let survey = survey.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))??;
+    let format = CsvFormat::default()
+        .with_has_header(true)
+        .with_delimiter(files.kind.delimiter())
+        .with_newlines_in_values(true)
+        .with_file_compression_type(files.compression);
+    survey.tidy(listing(state, &files, Arc::new(format), survey.schema()).await?)
+}
+
+fn json_format(files: &Files) -> Result<JsonFormat> {
+    let mut bytes = BufReader::new(files.read(&files.paths[0])?).bytes();
+    let first = bytes.find(|byte| !byte.as_ref().is_ok_and(u8::is_ascii_whitespace));
+    let is_array = match first.transpose()? {
+        Some(b'[') => true,
+        Some(b'{') | None => false,
+        Some(_) => {
+            return plan_err!(
+                "it must hold an array of objects or one object a line, as UTF-8 without a \
+                 byte-order mark"
+            );
+        }
+    };
+    // Every record counts: a field that the sample lacked would be dropped without a word.
+    Ok(JsonFormat::default()
+        .with_schema_infer_max_rec(usize::MAX)
+        .with_newline_delimited(!is_array)
+        .with_file_compression_type(files.compression))
+}
+
+async fn listing(
+    state: &SessionState,
+    files: &Files,
+    format: Arc<dyn FileFormat>,
+    schema: SchemaRef,
+) -> Result<Arc<dyn TableProvider>> {
+    let below_root = files.paths.iter();
+    let below_root = below_root.map(|path| path.strip_prefix(&files.root).unwrap_or(path));
+    let partitions = hive::columns(&below_root.collect::<Vec<_>>())?;
+    let is_stored = |(name, _): &(String, DataType)| schema.field_with_name(name).is_ok();
+    let options = ListingOptions::new(format).with_file_extension("");
+    // Some writers keep the partition columns in the files too, and then the folders add nothing.
+    let config = if partitions.iter().all(is_stored) {
+        ListingTableConfig::new_with_multi_paths(file_urls(files)?)
+            .with_listing_options(options)
+            .with_schema(schema)
+    } else {
+        let mut fields = schema.fields().to_vec();
+        fields.retain(|field| partitions.iter().all(|(name, _)| name != field.name()));
+        ListingTableConfig::new(partitioned_url(state, files).await?)
+            .with_listing_options(options.with_table_partition_cols(partitions))
+            .with_schema(Arc::new(Schema::new(fields)))
+    };
+    let statistics = state.runtime_env().cache_manager.get_file_statistic_cache();
+    Ok(Arc::new(
+        ListingTable::try_new(config)?.with_cache(statistics),
+    ))
+}
+
+/// DataFusion lists a partitioned table's folder for itself, so check that it finds the same files.
+async fn partitioned_url(state: &SessionState, files: &Files) -> Result<ListingTableUrl> {
+    let extension = files.paths[0].extension().unwrap_or_default();
+    let url =
+        table_url(&files.root, true)?.with_glob(&format!("[!._]*.{}", extension.display()))?;
+    let store = state.runtime_env().object_store(&url)?;
+    forget_listings(state);
+    let listed = url.list_all_files(state, store.as_ref(), "").await?;
+    let listed: Vec<ObjectMeta> = listed.try_collect().await?;
+    let is_direct = |path: &Path| {
+        let folders = path
+            .strip_prefix(&files.root)
+            .unwrap_or(path)
+            .ancestors()
+            .skip(1);
+        folders
+            .filter(|f| f.file_name().is_some())
+            .all(hive::is_partition)
+    };
+    if listed.len() != files.paths.len() || !files.paths.iter().all(|path| is_direct(path)) {
+        return plan_err!(
+            "a partitioned table is read whole, from the folder just above its column=value \
+             folders; name that folder, and choose partitions with WHERE"
+        );
+    }
+    Ok(url)
+}
+
+fn file_urls(files: &Files) -> Result<Vec<ListingTableUrl>> {
+    files.paths.iter().map(|p| table_url(p, false)).collect()
+}
+
+/// A URL in which no character of the path is taken for a wildcard.
+fn table_url(path: &Path, is_folder: bool) -> Result<ListingTableUrl> {
+    let path = Path::new(".").join(path).canonicalize()?;
+    let url = match is_folder {
+        true => Url::from_directory_path(&path),
+        false => Url::from_file_path(&path),
+    };
+    let url = url.map_err(|()| plan_datafusion_err!("{} is no valid path", path.display()))?;
+    ListingTableUrl::try_new(url, None)
+}
