@@ -1,15 +1,23 @@
 //! Ready sessions, and the plugin's entry into a host's own.
 
+use std::any::Any;
 use std::sync::Arc;
 
-use datafusion::catalog::{DynamicFileCatalog, MemoryCatalogProviderList};
+use async_trait::async_trait;
+use datafusion::catalog::{DynamicFileCatalog, MemoryCatalogProviderList, Session};
 use datafusion::common::Result;
-use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::{SessionConfig, SessionContext};
 
+use crate::functions::{TABLE_FUNCTIONS, permutation_test};
 use crate::listener::{Listener, with_listener};
 use crate::lookup::{self, PathCatalog, QuotedPaths};
+use crate::operator::{CallPlanner, LacunaExtensionPlanner};
 
 /// How [`session_with`] sets up a session.
 #[derive(Default, Clone)]
@@ -48,13 +56,60 @@ pub fn session_with(options: SessionOptions) -> Result<SessionContext> {
         .with_config(config)
         .with_runtime_env(runtime.build_arc()?)
         .with_default_features()
+        .with_query_planner(Arc::new(LacunaQueryPlanner))
         .with_catalog_list(Arc::new(DynamicFileCatalog::new(tables, paths.clone())))
         .build();
     let context = SessionContext::new_with_state(state);
     paths.serve(&context);
     context.register_relation_planner(Arc::new(QuotedPaths))?;
-    lookup::register(&context);
+    register_functions(&context)?;
     Ok(context)
+}
+
+/// Adds Lacuna's functions to a host's session. Call it before preparing statements.
+///
+/// A session that has a [`QueryPlanner`] of its own keeps it, and that planner must include
+/// [`LacunaExtensionPlanner`].
+///
+/// The functions take quoted paths as arguments, so whoever can run SQL in the session can then
+/// read the files that the process can.
+pub fn register(context: &SessionContext) -> Result<()> {
+    let planner_type = |state: &SessionState| {
+        let planner: &dyn Any = state.query_planner().as_ref();
+        planner.type_id()
+    };
+    let state = context.state();
+    // DataFusion does not export the type of its default planner.
+    if planner_type(&state) == planner_type(&SessionStateBuilder::new().build()) {
+        *context.state_ref().write() = SessionStateBuilder::new_from_existing(state)
+            .with_session_id(context.session_id())
+            .with_query_planner(Arc::new(LacunaQueryPlanner))
+            .build();
+    }
+    register_functions(context)
+}
+
+fn register_functions(context: &SessionContext) -> Result<()> {
+    lookup::register(context);
+    context.register_udaf(permutation_test::function()?);
+    context.register_relation_planner(Arc::new(CallPlanner(TABLE_FUNCTIONS)))
+}
+
+/// DataFusion's planner with [`LacunaExtensionPlanner`].
+#[derive(Debug)]
+struct LacunaQueryPlanner;
+
+#[async_trait]
+impl QueryPlanner for LacunaQueryPlanner {
+    async fn create_physical_plan(
+        &self,
+        plan: &LogicalPlan,
+        session: &dyn Session,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(LacunaExtensionPlanner)])
+            .create_physical_plan(plan, session)
+            .await
+    }
 }
 
 /// `None` where the system does not say how much memory it has.

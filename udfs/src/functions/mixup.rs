@@ -1,0 +1,143 @@
+//! `mixup`: how much sooner each hole of a base is filled in once other rows are added.
+
+use datafusion::common::Result;
+use lacuna::topology::Mixup;
+
+use super::shared::columns::{BIRTH, GROUP, HOLE_ID, PERSISTENCE, integers, numbers};
+use super::shared::metric::{METRIC, MIN_PERSISTENCE};
+use super::shared::samples::{
+    self, Label, OVERLAP, SAMPLE_FRACTION, SAMPLE_SIZE, SAMPLES, SEED, SMALL_GROUPS,
+};
+use super::shared::study::Study;
+use crate::input::{Input, Shape};
+use crate::operator::{Column, ColumnType, Function, GROUP_BY, Relation, Run, VECTOR};
+
+pub(super) static FUNCTION: Function = Function {
+    name: "mixup",
+    summary: "Measures how far added rows fill in each hole of a base.",
+    description: "\
+        Gives one row for each group, sample and hole of `base`. A sample's total mixup is \
+        `sum(mixup)`.\n\n\
+        Mixup grows with the number of rows added until every hole is full, so groups can be \
+        compared only at one sample size. `samples => k` therefore draws k samples from each group \
+        that share no row and have one size in all groups. Their totals are fit for \
+        `permutation_test`. A group's samples depend on the seed, the size, the group's value and \
+        its set of ids, and on nothing else.",
+    example: "\
+WITH square(id, embedding) AS (
+       VALUES (1, [0, 0]), (2, [4, 0]), (3, [4, 4]), (4, [0, 4])),
+     papers(id, era, embedding) AS (
+       VALUES ('far', 'before', [9, 9]), ('centre', 'after', [2, 2]))
+SELECT era, hole_id, birth, mixup_death, death, mixup, added_ids
+FROM mixup(square, papers, metric => 'euclidean', group_by => 'era');",
+    relations: &[
+        Relation {
+            name: "base",
+            doc: "`id` and `embedding` of the points whose holes are followed.",
+            optional: false,
+            grouped: false,
+            shape: |_| Shape::Points,
+        },
+        Relation {
+            name: "added",
+            doc: "`id` and `embedding` of the points to add, and the `group_by` column.",
+            optional: false,
+            grouped: true,
+            shape: |_| Shape::Points,
+        },
+    ],
+    options: &[
+        &METRIC,
+        &MIN_PERSISTENCE,
+        &GROUP_BY,
+        &SAMPLES,
+        &SAMPLE_SIZE,
+        &SAMPLE_FRACTION,
+        &OVERLAP,
+        &SMALL_GROUPS,
+        &SEED,
+        &VECTOR,
+    ],
+    columns: &[
+        GROUP,
+        Column::new(
+            "sample",
+            ColumnType::Integer,
+            "The sample's number in its group, from 1.",
+        ),
+        Column::new("n_added", ColumnType::Integer, "The rows in the sample."),
+        HOLE_ID,
+        BIRTH,
+        Column::new(
+            "mixup_death",
+            ColumnType::Number,
+            "The distance at which it is filled in with the sample added.",
+        ),
+        Column::new(
+            "death",
+            ColumnType::Number,
+            "The distance at which it is filled in by `base` alone.",
+        ),
+        PERSISTENCE,
+        Column::new(
+            "mixup",
+            ColumnType::Number,
+            "`(death - mixup_death) / persistence`: 0 if the hole is untouched, 1 if it never opens.",
+        ),
+        Column::new(
+            "base_ids",
+            ColumnType::Ids(0),
+            "The rows of `base` in the triangle that fills it early; empty if `mixup` is 0.",
+        ),
+        Column::new(
+            "added_ids",
+            ColumnType::Ids(1),
+            "The rows of `added` in that triangle. Also empty if the sample merges the hole with \
+             another, which `base` then fills.",
+        ),
+    ],
+    to_save_memory: "add fewer rows at a time (samples, sample_size), or use a smaller base",
+    check: |options, _| samples::check(options),
+    body,
+};
+
+struct Row<'a> {
+    sample: Label,
+    hole: usize,
+    mixup: &'a Mixup,
+}
+
+fn body(run: &Run, inputs: &[Input]) -> Result<()> {
+    let (base, added) = (&inputs[0], &inputs[1]);
+    let study = Study::new(run, base, added)?;
+    let Some(landscape) = study.landscape()? else {
+        return Ok(());
+    };
+    let holes = landscape.holes();
+    study.add_samples(&landscape, |first, samples| {
+        let mut rows = Vec::with_capacity(samples.len() * holes.len());
+        for (sample, mixups) in (first..).zip(samples) {
+            let sample = study.samples.label(sample);
+            rows.extend((0..).zip(mixups).map(|(hole, mixup)| Row {
+                sample,
+                hole,
+                mixup,
+            }));
+        }
+        run.emit(&rows, |rows| {
+            Ok(vec![
+                added.group_column(rows.iter().map(|row| Some(row.sample.group)))?,
+                integers(rows, |row| row.sample.number),
+                integers(rows, |row| row.sample.size),
+                integers(rows, |row| row.hole + 1),
+                numbers(rows, |row| holes[row.hole].birth),
+                numbers(rows, |row| row.mixup.mixup_death),
+                numbers(rows, |row| holes[row.hole].death),
+                numbers(rows, |row| holes[row.hole].persistence()),
+                numbers(rows, |row| row.mixup.mixup),
+                Some(base.id_lists(rows.iter().map(|row| (0, &row.mixup.base_rows[..])))?),
+                Some(added.id_lists(rows.iter().map(|row| (0, &row.mixup.added_rows[..])))?),
+            ])
+        })
+    })
+}

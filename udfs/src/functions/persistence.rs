@@ -1,0 +1,231 @@
+//! `persistence`: the Vietoris-Rips barcode of a set of points.
+
+use datafusion::common::Result;
+use lacuna::Control;
+use lacuna::space::landmarks;
+use lacuna::topology::{Barcode, Component, Hole, components};
+
+use super::shared::columns::{BIRTH, GROUP, HOLE_ID, PERSISTENCE, integers, numbers};
+use super::shared::diagnosis;
+use super::shared::metric::{
+    self, MAX_DISTANCE, METRIC_OR_PRECOMPUTED, MIN_PERSISTENCE, metric, min_persistence,
+};
+use crate::input::{Input, OwnedSpace};
+use crate::operator::{
+    Column, ColumnType, Function, GROUP_BY, Kind, OptionSpec, Options, Relation, Run, VECTOR,
+    Value, engine_error,
+};
+
+const DIMENSION: OptionSpec = OptionSpec {
+    name: "dimension",
+    kind: Kind::Integer(0, 1),
+    default: Some(Value::Integer(1)),
+    doc: "1 for holes, 0 for connected components.",
+};
+
+const LANDMARKS: OptionSpec = OptionSpec {
+    name: "landmarks",
+    kind: Kind::Integer(1, i64::MAX),
+    default: None,
+    doc: "Approximates the barcode by that of this many rows, each chosen as the farthest from \
+          those before it.",
+};
+
+pub(super) static FUNCTION: Function = Function {
+    name: "persistence",
+    summary: "Finds the holes among a set of points.",
+    description: "\
+        Connect every two points within some distance, fill in every triangle, and let the \
+        distance grow. A hole is born when a loop closes around an empty region, and dies when \
+        triangles cover it. The result is the exact Vietoris-Rips barcode over Z/2: one row for \
+        each hole, the most persistent first.\n\n\
+        With `dimension => 0` a row is a connected component instead. It is born at 0 and dies \
+        when it joins one that has a lower id; `birth_ids` is its lowest id and `death_ids` the \
+        edge that joins them.",
+    example: "\
+WITH square(id, embedding) AS (
+  VALUES (1, [0, 0]), (2, [1, 0]), (3, [1, 1]), (4, [0, 1]))
+SELECT * FROM persistence(square, metric => 'euclidean');",
+    relations: &[Relation {
+        name: "points",
+        doc: "`id` and `embedding`; or, for precomputed distances, `source`, `target` and \
+              `distance`.",
+        optional: false,
+        grouped: true,
+        shape: metric::shape,
+    }],
+    options: &[
+        &METRIC_OR_PRECOMPUTED,
+        &DIMENSION,
+        &MIN_PERSISTENCE,
+        &MAX_DISTANCE,
+        &LANDMARKS,
+        &GROUP_BY,
+        &VECTOR,
+    ],
+    columns: &[
+        GROUP,
+        HOLE_ID,
+        BIRTH,
+        Column::new(
+            "death",
+            ColumnType::Number,
+            "The distance at which it is filled in; `Infinity` if it never is.",
+        ),
+        PERSISTENCE,
+        Column::new(
+            "birth_ids",
+            ColumnType::Ids(0),
+            "The edge that closes the loop.",
+        ),
+        Column::new(
+            "death_ids",
+            ColumnType::Ids(0),
+            "The triangle that fills it in; empty if none does.",
+        ),
+        Column::new(
+            "error_bound",
+            ColumnType::Number,
+            "Births and deaths are within this of the exact ones, and a hole that is missing or \
+             spurious has at most twice this persistence.",
+        )
+        .only_with(&LANDMARKS),
+    ],
+    to_save_memory: "use fewer rows, a subsample (landmarks => n) or a lower max_distance",
+    check: |options, _| metric::check_needs_vectors(options, &[&LANDMARKS]),
+    body,
+};
+
+/// A bar of either dimension, its rows counted from the first of its group.
+struct Bar {
+    birth: f64,
+    death: f64,
+    birth_rows: Vec<u32>,
+    death_rows: Vec<u32>,
+}
+
+impl From<&Hole> for Bar {
+    fn from(hole: &Hole) -> Self {
+        Self {
+            birth: hole.birth,
+            death: hole.death,
+            birth_rows: hole.birth_edge.into(),
+            death_rows: hole.death_triangle.map(Vec::from).unwrap_or_default(),
+        }
+    }
+}
+
+impl From<&Component> for Bar {
+    fn from(component: &Component) -> Self {
+        Self {
+            birth: 0.0,
+            death: component.death,
+            birth_rows: vec![component.row],
+            death_rows: component.death_edge.map(Vec::from).unwrap_or_default(),
+        }
+    }
+}
+
+/// The result for one group.
+struct Bars {
+    kept: Vec<Bar>,
+    /// The greatest persistence, whether or not it is above `min_persistence`.
+    longest: Option<f64>,
+    error_bound: f64,
+}
+
+fn body(run: &Run, inputs: &[Input]) -> Result<()> {
+    let (points, options) = (&inputs[0], run.options());
+    let groups = points.groups().len();
+    if groups == 0 {
+        run.notice("points has no rows, so there are no groups");
+    }
+    let wants_holes = options.integer(&DIMENSION) == Some(1);
+    let (mut without_holes, mut longest) = (Vec::new(), None);
+    run.jobs(
+        "finding holes",
+        groups,
+        points.len() / groups.max(1),
+        |group, control| bars(points, group, options, control),
+        |first, results| {
+            for (group, bars) in (first..).zip(&results).filter(|it| it.1.kept.is_empty()) {
+                longest.get_or_insert(bars.longest);
+                without_holes.push(group);
+            }
+            if let Some(longest) =
+                longest.filter(|_| wants_holes && first + results.len() == groups)
+            {
+                diagnosis::no_holes(run, points, &without_holes, longest)?;
+            }
+            emit(run, points, first, &results)
+        },
+    )
+}
+
+fn bars(points: &Input, group: usize, options: &Options, control: &Control) -> Result<Bars> {
+    let mut space = points.space(group, metric(options), control)?;
+    let mut chosen = None;
+    if let (Some(count), OwnedSpace::Points(all)) = (options.count(&LANDMARKS), &space) {
+        let subsample = landmarks(all, count.min(all.len()), control).map_err(engine_error)?;
+        space = OwnedSpace::Points(all.select(&subsample.rows, control).map_err(engine_error)?);
+        chosen = Some(subsample);
+    }
+
+    let reach = options.number(&MAX_DISTANCE).unwrap_or(f64::INFINITY);
+    let bars: lacuna::Result<Vec<Bar>> = match options.integer(&DIMENSION) {
+        Some(0) => components(space.view(), reach, control)
+            .map(|components| components.iter().map(Bar::from).collect()),
+        _ => Barcode::new(space.view(), reach, control)
+            .map(|barcode| barcode.holes().iter().map(Bar::from).collect()),
+    };
+    let mut kept = bars.map_err(engine_error)?;
+    let longest = kept.first().map(|bar| bar.death - bar.birth);
+    let least = min_persistence(options);
+    kept.retain(|bar| bar.death - bar.birth > least);
+
+    if let Some(chosen) = &chosen {
+        let rows =
+            (kept.iter_mut()).flat_map(|it| it.birth_rows.iter_mut().chain(&mut it.death_rows));
+        rows.for_each(|row| *row = chosen.rows[*row as usize]);
+    }
+    Ok(Bars {
+        kept,
+        longest,
+        error_bound: chosen.map_or(0.0, |it| it.error_bound),
+    })
+}
+
+fn emit(run: &Run, points: &Input, first_group: usize, results: &[Bars]) -> Result<()> {
+    struct Row<'a> {
+        group: usize,
+        hole_id: usize,
+        bar: &'a Bar,
+        error_bound: f64,
+    }
+    let mut rows = Vec::new();
+    for (group, bars) in (first_group..).zip(results) {
+        rows.extend((1..).zip(&bars.kept).map(|(hole_id, bar)| Row {
+            group,
+            hole_id,
+            bar,
+            error_bound: bars.error_bound,
+        }));
+    }
+    let approximate = run.options().planned_with(&LANDMARKS);
+    run.emit(&rows, |rows| {
+        let ids = |simplex: fn(&Bar) -> &[u32]| {
+            let first = |row: &Row| points.groups()[row.group].start;
+            points.id_lists(rows.iter().map(|row| (first(row), simplex(row.bar))))
+        };
+        Ok(vec![
+            points.group_column(rows.iter().map(|row| Some(row.group)))?,
+            integers(rows, |row| row.hole_id),
+            numbers(rows, |row| row.bar.birth),
+            numbers(rows, |row| row.bar.death),
+            numbers(rows, |row| row.bar.death - row.bar.birth),
+            Some(ids(|bar| &bar.birth_rows)?),
+            Some(ids(|bar| &bar.death_rows)?),
+            numbers(rows, |row| row.error_bound).filter(|_| approximate),
+        ])
+    })
+}

@@ -1,0 +1,69 @@
+//! The options that say how distances are measured and which holes count.
+
+use datafusion::common::{Result, plan_err};
+use lacuna::space::Metric;
+
+use crate::input::Shape;
+use crate::operator::{Kind, OptionSpec, Options, VECTOR, Value};
+
+pub(crate) const METRIC: OptionSpec = OptionSpec {
+    name: "metric",
+    kind: Kind::Choice(&["cosine", "euclidean", "jensen_shannon"]),
+    default: Some(Value::text("cosine")),
+    doc: "How far apart two vectors are.",
+};
+
+/// [`METRIC`] for a function that can also start from distances.
+pub(crate) const METRIC_OR_PRECOMPUTED: OptionSpec = OptionSpec {
+    name: "metric",
+    kind: Kind::Choice(&["cosine", "euclidean", "jensen_shannon", "precomputed"]),
+    default: Some(Value::text("cosine")),
+    doc: "How far apart two rows are.",
+};
+
+pub(crate) const MIN_PERSISTENCE: OptionSpec = OptionSpec {
+    name: "min_persistence",
+    kind: Kind::NonNegative,
+    default: Some(Value::Number(0.0)),
+    doc: "Keeps only the holes whose persistence is above this.",
+};
+
+pub(crate) const MAX_DISTANCE: OptionSpec = OptionSpec {
+    name: "max_distance",
+    kind: Kind::NonNegative,
+    default: None,
+    doc: "Connects no rows that are farther apart than this. A hole that is still open there has \
+          the death `Infinity`.",
+};
+
+/// The metric of a call; `None` for precomputed distances.
+pub(crate) fn metric(options: &Options) -> Option<Metric> {
+    match options.text(&METRIC)? {
+        "cosine" => Some(Metric::Cosine),
+        "euclidean" => Some(Metric::Euclidean),
+        "jensen_shannon" => Some(Metric::JensenShannon),
+        _ => None,
+    }
+}
+
+pub(crate) fn min_persistence(options: &Options) -> f64 {
+    options.number(&MIN_PERSISTENCE).unwrap_or_default()
+}
+
+/// What the rows of a relation are under the call's metric.
+pub(crate) fn shape(options: &Options) -> Shape {
+    metric(options).map_or(Shape::Pairs, |_| Shape::Points)
+}
+
+/// Refuses `vector` and each of `others` together with precomputed distances.
+pub(crate) fn check_needs_vectors(options: &Options, others: &[&OptionSpec]) -> Result<()> {
+    let vector = VECTOR;
+    let mut need_vectors = others.iter().copied().chain([&vector]);
+    match need_vectors.find(|option| options.given(option)) {
+        Some(option) if metric(options).is_none() => plan_err!(
+            "{} needs vectors, and metric => 'precomputed' has none; remove one of the two",
+            option.name
+        ),
+        _ => Ok(()),
+    }
+}

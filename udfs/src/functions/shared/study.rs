@@ -1,0 +1,94 @@
+//! A base, the rows to add to it and their samples: what `mixup` and `hole_members` both compute.
+
+use datafusion::common::{Result, internal_err};
+use lacuna::space::Points;
+use lacuna::topology::{Landscape, Mixup};
+
+use super::diagnosis;
+use super::metric::{metric, min_persistence};
+use super::samples::Samples;
+use crate::input::Input;
+use crate::operator::{Run, engine_error};
+
+/// Checked input, ready for the engine.
+pub(crate) struct Study<'a> {
+    run: &'a Run,
+    pub base: &'a Input,
+    pub added: &'a Input,
+    base_points: Points,
+    pub added_points: Points,
+    pub samples: Samples,
+}
+
+impl<'a> Study<'a> {
+    /// Finds every fault of the input before any long work starts.
+    pub fn new(run: &'a Run, base: &'a Input, added: &'a Input) -> Result<Self> {
+        let Some(metric) = metric(run.options()) else {
+            return internal_err!("rows cannot be added to precomputed distances");
+        };
+        let points = |input: &Input| {
+            run.step("reading vectors", |control| {
+                input.points(0..input.len(), metric, control)
+            })
+        };
+        let (base_points, added_points) = (points(base)?, points(added)?);
+        added.check_width(base)?;
+        Ok(Self {
+            run,
+            base,
+            added,
+            base_points,
+            added_points,
+            samples: Samples::new(run, added, base.len())?,
+        })
+    }
+
+    /// The holes of the base; `None`, after a notice, if there are none.
+    pub fn landscape(&self) -> Result<Option<Landscape<'_>>> {
+        let least = min_persistence(self.run.options());
+        let landscape = self.run.step("finding holes", |control| {
+            Landscape::new(&self.base_points, least, control).map_err(engine_error)
+        })?;
+        if landscape.holes().is_empty() {
+            let longest = landscape.barcode().holes().first();
+            diagnosis::no_holes(
+                self.run,
+                self.base,
+                &[0],
+                longest.map(|it| it.persistence()),
+            )?;
+            return Ok(None);
+        }
+        Ok(Some(landscape))
+    }
+
+    /// Adds each sample to the base. `take` gets the mixups of consecutive samples, hole by hole,
+    /// with the number of the first of those samples.
+    pub fn add_samples(
+        &self,
+        landscape: &Landscape,
+        mut take: impl FnMut(usize, &[Vec<Mixup>]) -> Result<()>,
+    ) -> Result<()> {
+        let (run, count) = (self.run, self.samples.count());
+        if count == 0 {
+            run.notice("no group of added is left, so nothing was added");
+        }
+        let mut all_zero = true;
+        run.jobs(
+            "adding samples",
+            count,
+            landscape.holes().len(),
+            |sample, control| {
+                let rows = self.samples.rows(sample);
+                (landscape.mixup(&self.added_points, &rows, control)).map_err(engine_error)
+            },
+            |first, samples| {
+                all_zero = all_zero && samples.iter().flatten().all(|it| it.mixup == 0.0);
+                if all_zero && first + samples.len() == count {
+                    run.notice(&diagnosis::no_mixup(self, landscape.holes()));
+                }
+                take(first, &samples)
+            },
+        )
+    }
+}

@@ -1,0 +1,202 @@
+//! Finds, while a query is planned, the columns that a function reads from a relation.
+
+use datafusion::arrow::datatypes::{DataType, Schema};
+use datafusion::arrow::row::{RowConverter, SortField};
+use datafusion::common::{Result, plan_err};
+use datafusion::logical_expr::type_coercion::binary::comparison_coercion;
+
+use super::vectors::element_type;
+use crate::operator::{GROUP_BY, Options, Relation, VECTOR};
+
+/// What the rows of a relation are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Shape {
+    /// `id` and a vector.
+    Points,
+    /// `source`, `target` and `distance`.
+    Pairs,
+}
+
+impl Shape {
+    /// The columns that hold ids.
+    pub(super) fn keys(self) -> &'static [&'static str] {
+        match self {
+            Self::Points => &["id"],
+            Self::Pairs => &["source", "target"],
+        }
+    }
+
+    /// What a row holds besides ids.
+    pub fn payload(self) -> &'static str {
+        match self {
+            Self::Points => "vector",
+            Self::Pairs => "distance",
+        }
+    }
+}
+
+/// The column that `group_by` names.
+#[derive(Debug, Clone)]
+pub(crate) struct GroupColumn {
+    pub index: usize,
+    pub name: String,
+    pub data_type: DataType,
+}
+
+/// The positions and types of the columns that are read.
+#[derive(Debug, Clone)]
+pub(crate) struct Layout {
+    /// The relation's name in the function's signature.
+    pub relation: &'static str,
+    pub shape: Shape,
+    /// The columns of [`Shape::keys`].
+    pub keys: Vec<usize>,
+    pub id_type: DataType,
+    /// The vectors or distances; `None` until the options are bound.
+    pub payload: Option<usize>,
+    pub group: Option<GroupColumn>,
+}
+
+impl Layout {
+    pub fn new(relation: &Relation, schema: &Schema, options: &Options) -> Result<Self> {
+        let columns = Columns {
+            relation: relation.name,
+            schema,
+        };
+        let mut shape = (relation.shape)(options);
+        // A parameter may yet choose the shape. Until then only the type of the ids matters.
+        if !options.are_bound()
+            && columns.keys(shape).is_err()
+            && columns.keys(Shape::Pairs).is_ok()
+        {
+            shape = Shape::Pairs;
+        }
+        let (keys, id_type) = columns.keys(shape)?;
+        let payload = options.are_bound().then(|| match shape {
+            Shape::Points => columns.vector(options.text(&VECTOR).unwrap_or_default()),
+            Shape::Pairs => columns.distance(),
+        });
+        let group = options.text(&GROUP_BY).filter(|_| relation.grouped);
+        Ok(Self {
+            relation: relation.name,
+            shape,
+            keys,
+            id_type,
+            payload: payload.transpose()?,
+            group: group.map(|name| columns.group(name)).transpose()?,
+        })
+    }
+
+    /// Every column that is read, ascending.
+    pub fn columns(&self) -> Vec<usize> {
+        let mut columns = self.keys.clone();
+        columns.extend(self.payload);
+        columns.extend(self.group.as_ref().map(|group| group.index));
+        columns.sort_unstable();
+        columns.dedup();
+        columns
+    }
+}
+
+/// A type without its dictionary encoding, which results do not keep.
+pub(crate) fn decoded(data_type: &DataType) -> &DataType {
+    match data_type {
+        DataType::Dictionary(_, values) => values,
+        other => other,
+    }
+}
+
+/// The Null type is accepted everywhere: it is that of a column of NULLs, and of a parameter that
+/// has no value yet.
+struct Columns<'a> {
+    relation: &'static str,
+    schema: &'a Schema,
+}
+
+impl Columns<'_> {
+    /// The column of exactly this name, or else of this name in another case.
+    fn find(&self, name: &str, remedy: &str) -> Result<(usize, &DataType)> {
+        let relation = self.relation;
+        let names: Vec<&str> = (self.schema.fields().iter().map(|it| it.name().as_str())).collect();
+        let exact = names.contains(&name);
+        let matches = |index: &usize| match exact {
+            true => names[*index] == name,
+            false => names[*index].to_lowercase() == name.to_lowercase(),
+        };
+        match (0..names.len()).filter(matches).collect::<Vec<_>>()[..] {
+            [index] => Ok((index, decoded(self.schema.field(index).data_type()))),
+            [] => plan_err!(
+                "{relation} has no column {name}; its columns are {}. {remedy}",
+                names.join(", ")
+            ),
+            _ => plan_err!(
+                "{relation} has more than one column {name}; select one of them in a subquery"
+            ),
+        }
+    }
+
+    fn keys(&self, shape: Shape) -> Result<(Vec<usize>, DataType)> {
+        let relation = self.relation;
+        let remedy = match shape {
+            Shape::Points if self.find("distance", "").is_ok() => {
+                "For a table of distances, give metric => 'precomputed'"
+            }
+            Shape::Points => "Rename the one that identifies a row with AS id in a subquery",
+            Shape::Pairs => "Precomputed distances need source, target and distance",
+        };
+        let mut keys = Vec::new();
+        let mut common = DataType::Null;
+        for name in shape.keys() {
+            let (index, found) = self.find(name, remedy)?;
+            if !(found.is_integer() || found.is_string() || found.is_null()) {
+                return plan_err!(
+                    "the column {name} of {relation} is {found}; cast it to an integer or a string"
+                );
+            }
+            let alike =
+                common.is_null() || found.is_null() || common.is_string() == found.is_string();
+            let Some(widened) = comparison_coercion(&common, found).filter(|_| alike) else {
+                return plan_err!(
+                    "the ids of {relation} are both {common} and {found}; cast them to one type"
+                );
+            };
+            common = widened;
+            keys.push(index);
+        }
+        Ok((keys, common))
+    }
+
+    fn vector(&self, name: &str) -> Result<usize> {
+        let (index, found) = self.find(name, "Name the one that holds vectors with vector =>")?;
+        let numeric = |element: &DataType| element.is_numeric() || element.is_null();
+        if found.is_null() || element_type(found).is_some_and(numeric) {
+            return Ok(index);
+        }
+        plan_err!(
+            "the column {name} of {} is {found}, not a list of numbers; cast it to DOUBLE[], or \
+             name another with vector =>",
+            self.relation
+        )
+    }
+
+    fn distance(&self) -> Result<usize> {
+        let (index, found) = self.find("distance", "Rename the one that holds distances")?;
+        if found.is_numeric() || found.is_null() {
+            return Ok(index);
+        }
+        let relation = self.relation;
+        plan_err!("the column distance of {relation} is {found}; cast it to DOUBLE")
+    }
+
+    fn group(&self, name: &str) -> Result<GroupColumn> {
+        let (index, found) = self.find(name, "Give group_by one of them")?;
+        if !RowConverter::supports_fields(&[SortField::new(found.clone())]) {
+            return plan_err!("values of type {found} cannot be grouped; cast {name} to a string");
+        }
+        Ok(GroupColumn {
+            index,
+            name: self.schema.field(index).name().clone(),
+            data_type: found.clone(),
+        })
+    }
+}

@@ -1,0 +1,146 @@
+//! A relation argument, gathered and put in order.
+//!
+//! Its rows are sorted by group and then by id, and from then on known by position. The algorithms
+//! break ties by position, so a result depends on the set of rows alone. Positions turn back into
+//! ids in the result's columns and in messages.
+
+mod layout;
+mod ranks;
+mod sorting;
+mod spaces;
+mod vectors;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, ListArray, RecordBatch, UInt32Array};
+use datafusion::arrow::buffer::OffsetBuffer;
+use datafusion::arrow::datatypes::Field;
+use datafusion::common::Result;
+use lacuna::control::Reservation;
+
+pub(crate) use layout::{Layout, Shape, decoded};
+pub(crate) use ranks::{Ranks, pick};
+pub(crate) use spaces::OwnedSpace;
+
+use crate::wording::literal;
+use vectors::{Elements, Span};
+
+/// The batches of a relation as they arrived, and the memory that they hold.
+pub(crate) struct Gathered {
+    pub batches: Vec<RecordBatch>,
+    pub memory: Reservation,
+}
+
+/// The rows of a relation that take part. For precomputed distances, a row is an id that occurs in
+/// some pair of its group.
+pub(crate) struct Input {
+    layout: Layout,
+    /// The distinct ids, ascending.
+    ids: ArrayRef,
+    /// For each row, its position in `ids`.
+    id_of_row: Vec<u32>,
+    /// The rows of each group. Without `group_by` there is one group, even if it is empty.
+    groups: Vec<Range<usize>>,
+    /// The value of each group.
+    group_values: Option<ArrayRef>,
+    payload: Payload,
+    null_rows: usize,
+    _memory: [Reservation; 2],
+}
+
+enum Payload {
+    /// One span for each row.
+    Vectors(Elements, Vec<Span>),
+    /// For each group its pairs, of rows that are counted from the group's first.
+    Distances(Vec<Vec<(u32, u32, f64)>>),
+}
+
+impl Input {
+    /// The number of rows in all groups.
+    pub fn len(&self) -> usize {
+        self.id_of_row.len()
+    }
+
+    /// The relation's name in the function's signature.
+    pub fn name(&self) -> &'static str {
+        self.layout.relation
+    }
+
+    /// How many rows were left out because their vector or distance is NULL.
+    pub fn null_rows(&self) -> usize {
+        self.null_rows
+    }
+
+    /// The rows of each group.
+    pub fn groups(&self) -> &[Range<usize>] {
+        &self.groups
+    }
+
+    pub fn is_grouped(&self) -> bool {
+        self.group_values.is_some()
+    }
+
+    /// The group that a row is in.
+    pub fn group_of(&self, row: usize) -> usize {
+        self.groups.partition_point(|rows| rows.end <= row)
+    }
+
+    /// A result column of the ids of `rows`.
+    pub fn ids(&self, rows: impl Iterator<Item = Option<usize>>) -> Result<ArrayRef> {
+        let positions = rows.map(|row| Some(self.id_of_row[row?]));
+        pick(&self.ids, &positions.collect())
+    }
+
+    /// A result column of lists of ids. A list is given as a first row and rows counted from it.
+    pub fn id_lists<'a>(
+        &self,
+        lists: impl Iterator<Item = (usize, &'a [u32])>,
+    ) -> Result<ArrayRef> {
+        let mut positions = Vec::new();
+        let offsets = OffsetBuffer::from_lengths(lists.map(|(first, rows)| {
+            positions.extend((rows.iter()).map(|&row| self.id_of_row[first + row as usize]));
+            rows.len()
+        }));
+        let ids = pick(&self.ids, &UInt32Array::from(positions))?;
+        let field = Arc::new(Field::new_list_field(ids.data_type().clone(), true));
+        Ok(Arc::new(ListArray::try_new(field, offsets, ids, None)?))
+    }
+
+    /// The result column of the values of `groups`; `None` without `group_by`.
+    pub fn group_column(
+        &self,
+        groups: impl Iterator<Item = Option<usize>>,
+    ) -> Result<Option<ArrayRef>> {
+        let positions = groups.map(|group| Some(group? as u32));
+        let column = |values: &ArrayRef| pick(values, &positions.collect());
+        self.group_values.as_ref().map(column).transpose()
+    }
+
+    /// A group's value as a SQL literal, which does not depend on how it is stored; empty without
+    /// `group_by`.
+    pub fn group_key(&self, group: usize) -> String {
+        let key = |values: &ArrayRef| literal(values, group);
+        self.group_values.as_ref().map(key).unwrap_or_default()
+    }
+
+    /// A group as messages name it: "added", or "added where era = 'after'".
+    pub fn describe_group(&self, group: usize) -> String {
+        let (name, key) = (self.name(), self.group_key(group));
+        match &self.layout.group {
+            Some(column) if key == "NULL" => format!("{name} where {} IS NULL", column.name),
+            Some(column) => format!("{name} where {} = {key}", column.name),
+            None => name.to_owned(),
+        }
+    }
+
+    fn id_literal(&self, row: usize) -> String {
+        literal(&self.ids, self.id_of_row[row] as usize)
+    }
+
+    /// A row as messages name it: "id 7 of base".
+    fn describe_row(&self, row: usize) -> String {
+        let group = self.describe_group(self.group_of(row));
+        format!("id {} of {group}", self.id_literal(row))
+    }
+}

@@ -1,0 +1,287 @@
+//! A call as a node of the physical plan: it gathers its inputs whole, and then runs the body.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::catalog::Session;
+use datafusion::common::stats::Precision;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::utils::memory::RecordBatchMemoryCounter;
+use datafusion::common::{DataFusionError, Result, Statistics, internal_err, plan_err};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
+use datafusion::logical_expr::{LogicalPlan, UserDefinedLogicalNode};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::metrics::{
+    BaselineMetrics, ExecutionPlanMetricsSet, MetricBuilder, MetricType, MetricsSet, RecordOutput,
+};
+use datafusion::physical_plan::stream::{
+    RecordBatchReceiverStreamBuilder, RecordBatchStreamAdapter,
+};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning,
+    PlanProperties, StatisticsArgs, execute_stream,
+};
+use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
+use futures::{TryStreamExt, future, stream};
+use lacuna::Control;
+
+use super::call::{Binding, Call};
+use super::memory::PoolBudget;
+use super::progress::Progress;
+use super::{Run, engine_error, named};
+use crate::input::{Gathered, Input};
+use crate::listener::listener_of;
+use crate::wording::counted;
+
+/// The size of a result is unknown until it is computed. Without some guess, joins would be planned
+/// for as many rows as the limit above the call lets through.
+const GUESSED_ROWS: usize = 10_000;
+
+/// Turns the calls of Lacuna's table functions into physical operators.
+///
+/// [`register`](crate::register) installs it, except in a session that has a `QueryPlanner` of its
+/// own. Such a planner passes it to `DefaultPhysicalPlanner::with_extension_planners`.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct LacunaExtensionPlanner;
+
+#[async_trait]
+impl ExtensionPlanner for LacunaExtensionPlanner {
+    async fn plan_extension(
+        &self,
+        _planner: &dyn PhysicalPlanner,
+        node: &dyn UserDefinedLogicalNode,
+        _logical_inputs: &[&LogicalPlan],
+        inputs: &[Arc<dyn ExecutionPlan>],
+        _session: &dyn Session,
+        _context: &PhysicalPlanningContext,
+    ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+        let Some(Call { binding, .. }) = node.as_any().downcast_ref() else {
+            return Ok(None);
+        };
+        let name = binding.function.name;
+        if !binding.options.are_bound() {
+            return plan_err!("{name}: a parameter in {binding} has no value; bind it");
+        }
+        if inputs.iter().any(|it| it.boundedness().is_unbounded()) {
+            return plan_err!("{name}: an input never ends, and all rows are needed; add a LIMIT");
+        }
+        let exec = CallExec::new(Arc::clone(binding), inputs.to_vec());
+        Ok(Some(Arc::new(exec)))
+    }
+}
+
+#[derive(Debug, Clone)]
+struct CallExec {
+    binding: Arc<Binding>,
+    inputs: Vec<Arc<dyn ExecutionPlan>>,
+    properties: Arc<PlanProperties>,
+    metrics: ExecutionPlanMetricsSet,
+}
+
+impl CallExec {
+    fn new(binding: Arc<Binding>, inputs: Vec<Arc<dyn ExecutionPlan>>) -> Self {
+        let properties = PlanProperties::new(
+            EquivalenceProperties::new(Arc::clone(binding.schema.inner())),
+            Partitioning::UnknownPartitioning(1),
+            EmissionType::Final,
+            Boundedness::Bounded,
+        );
+        Self {
+            binding,
+            inputs,
+            properties: Arc::new(properties),
+            metrics: ExecutionPlanMetricsSet::new(),
+        }
+    }
+}
+
+impl DisplayAs for CallExec {
+    fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        match format {
+            DisplayFormatType::TreeRender => write!(f, "{}", self.binding),
+            _ => write!(f, "{}: {}", self.name(), self.binding),
+        }
+    }
+}
+
+impl ExecutionPlan for CallExec {
+    fn name(&self) -> &str {
+        "LacunaExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        self.inputs.iter().collect()
+    }
+
+    fn benefits_from_input_partitioning(&self) -> Vec<bool> {
+        vec![false; self.inputs.len()]
+    }
+
+    fn apply_expressions(
+        &self,
+        _visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(
+        self: Arc<Self>,
+        inputs: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(Self::new(Arc::clone(&self.binding), inputs)))
+    }
+
+    fn statistics_from_inputs(
+        &self,
+        _inputs: &[Arc<Statistics>],
+        _args: &StatisticsArgs,
+    ) -> Result<Arc<Statistics>> {
+        let unknown = Statistics::new_unknown(&self.schema());
+        let guess = Precision::Inexact(GUESSED_ROWS);
+        Ok(Arc::new(unknown.with_num_rows(guess)))
+    }
+
+    fn metrics(&self) -> Option<MetricsSet> {
+        Some(self.metrics.clone_inner())
+    }
+
+    fn execute(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
+        let name = self.binding.function.name;
+        let budget = Arc::new(PoolBudget::new(name, context.memory_pool()));
+        let baseline = BaselineMetrics::new(&self.metrics, partition);
+        let execution = Execution {
+            plan: self.clone(),
+            control: Control::new(budget.clone()),
+            baseline: baseline.intermediate(),
+            budget,
+            context,
+        };
+        let cancel = CancelOnDrop(execution.control.clone());
+        let batches = stream::once(execution.start())
+            .try_flatten()
+            .map_ok(move |batch| {
+                let _held_by_the_stream = &cancel;
+                batch.record_output(&baseline)
+            });
+        let stream = RecordBatchStreamAdapter::new(self.schema(), batches);
+        Ok(Box::pin(stream))
+    }
+}
+
+struct CancelOnDrop(Control);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
+struct Execution {
+    plan: CallExec,
+    context: Arc<TaskContext>,
+    budget: Arc<PoolBudget>,
+    control: Control,
+    baseline: BaselineMetrics,
+}
+
+impl Execution {
+    async fn start(self) -> Result<SendableRecordBatchStream> {
+        let inputs = self.plan.inputs.iter().map(|input| self.gather(input));
+        let gathered = future::try_join_all(inputs).await?;
+
+        let mut stream = RecordBatchReceiverStreamBuilder::new(self.plan.schema(), 2);
+        let config = self.context.session_config();
+        let run = Run {
+            binding: Arc::clone(&self.plan.binding),
+            control: self.control.clone(),
+            progress: Progress::default(),
+            listener: listener_of(config),
+            output: stream.tx(),
+            batch_size: config.batch_size(),
+            jobs: self.metric().counter("jobs", 0),
+        };
+        stream.spawn_blocking(move || {
+            let name = run.binding.function.name;
+            // A bug fails the query, not the host.
+            let work = || {
+                catch_unwind(AssertUnwindSafe(|| self.compute(&run, gathered)))
+                    .unwrap_or_else(|_| internal_err!("Lacuna panicked; please report this"))
+            };
+            let result = match &run.listener {
+                Some(listener) => run.progress.report(name, listener.as_ref(), work),
+                None => work(),
+            };
+            result.map_err(|error| self.explain(error))
+        });
+        Ok(stream.build())
+    }
+
+    /// Reads all partitions of an input. Its own errors pass as they are.
+    async fn gather(&self, input: &Arc<dyn ExecutionPlan>) -> Result<Gathered> {
+        let refuse = |error| self.explain(engine_error(error));
+        let mut stream = execute_stream(Arc::clone(input), Arc::clone(&self.context))?;
+        let mut memory = self.control.reserve(0).map_err(refuse)?;
+        let mut size = RecordBatchMemoryCounter::new();
+        let mut batches = Vec::new();
+        while let Some(batch) = stream.try_next().await? {
+            size.count_batch(&batch);
+            memory.resize(size.memory_usage()).map_err(refuse)?;
+            batches.push(batch);
+        }
+        Ok(Gathered { batches, memory })
+    }
+
+    fn compute(&self, run: &Run, gathered: Vec<Gathered>) -> Result<()> {
+        let _timer = self.baseline.elapsed_compute().timer();
+        let record = |name: &'static str, count| self.metric().counter(name, 0).add(count);
+        let mut inputs = Vec::new();
+        for (layout, gathered) in run.binding.layouts.iter().zip(gathered) {
+            let rows = gathered.batches.iter().map(|it| it.num_rows()).sum();
+            let input = run.step("sorting", |control| Input::new(layout, gathered, control))?;
+            record("input_rows", rows);
+            record("null_rows", input.null_rows());
+            if layout.group.is_some() {
+                record("groups", input.groups().len());
+            }
+            if input.null_rows() > 0 {
+                run.notice(&format!(
+                    "{} of {} took no part, having a NULL {}",
+                    counted(input.null_rows(), "row"),
+                    layout.relation,
+                    layout.shape.payload()
+                ));
+            }
+            inputs.push(input);
+        }
+        (run.binding.function.body)(run, &inputs)?;
+
+        let counters = self.control.counters();
+        record("edges", counters.edges as usize);
+        record("passes", counters.passes as usize);
+        let peak = self.metric().peak_memory_usage("peak_memory", 0);
+        peak.set(counters.peak_memory);
+        Ok(())
+    }
+
+    fn metric(&self) -> MetricBuilder<'_> {
+        MetricBuilder::new(&self.plan.metrics).with_type(MetricType::Summary)
+    }
+
+    fn explain(&self, error: DataFusionError) -> DataFusionError {
+        let function = self.plan.binding.function;
+        let error = self.budget.advise(error, function.to_save_memory);
+        named(function.name, error)
+    }
+}

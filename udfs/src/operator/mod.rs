@@ -1,0 +1,34 @@
+//! The one operator that every table function runs on.
+//!
+//! A function is a [`Function`]: a declaration and a body. `sql` turns a call in a query into the
+//! logical node of `call`, which checks it against the declaration. `exec` lowers that node,
+//! gathers its inputs and runs the body on a thread of its own, with a [`Run`] at hand.
+
+mod call;
+mod declaration;
+mod exec;
+mod memory;
+mod options;
+mod progress;
+mod run;
+mod sql;
+
+use datafusion::common::DataFusionError;
+
+pub(crate) use declaration::{Column, ColumnType, Function, Relation};
+pub use exec::LacunaExtensionPlanner;
+pub(crate) use memory::engine_error;
+pub(crate) use options::{GROUP_BY, Kind, OptionSpec, Options, VECTOR, Value};
+pub(crate) use run::Run;
+pub(crate) use sql::CallPlanner;
+
+/// Starts an error's message with the name of the function that raised it.
+pub(crate) fn named(function: &str, error: DataFusionError) -> DataFusionError {
+    use DataFusionError::{Execution, Plan, ResourcesExhausted};
+    match error {
+        Plan(message) => Plan(format!("{function}: {message}")),
+        Execution(message) => Execution(format!("{function}: {message}")),
+        ResourcesExhausted(message) => ResourcesExhausted(format!("{function}: {message}")),
+        other => other.context(function),
+    }
+}

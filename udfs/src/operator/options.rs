@@ -1,0 +1,251 @@
+//! Named options: their declarations, and their checked values in one call.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::common::{DFSchema, Result, ScalarValue, plan_datafusion_err, plan_err};
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::simplify::SimplifyContext;
+use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+
+/// The operator reads vectors from the column that this option names.
+pub(crate) const VECTOR: OptionSpec = OptionSpec {
+    name: "vector",
+    kind: Kind::Column,
+    default: Some(Value::text("embedding")),
+    doc: "The column that holds the vectors, in every relation.",
+};
+
+/// The operator splits the grouped relation by the column that this option names.
+pub(crate) const GROUP_BY: OptionSpec = OptionSpec {
+    name: "group_by",
+    kind: Kind::Column,
+    default: None,
+    doc: "Runs the function once for each value of this column, NULL included.",
+};
+
+/// The declaration of an option.
+#[derive(Debug)]
+pub(crate) struct OptionSpec {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub default: Option<Value>,
+    pub doc: &'static str,
+}
+
+/// The values that an option takes.
+#[derive(Debug)]
+pub(crate) enum Kind {
+    /// From the first to the second, inclusive.
+    Integer(i64, i64),
+    NonNegative,
+    /// Above 0 and at most 1.
+    Fraction,
+    Flag,
+    Choice(&'static [&'static str]),
+    /// The name of a column.
+    Column,
+}
+
+/// The value of an option.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Value {
+    Integer(i64),
+    Number(f64),
+    Flag(bool),
+    Text(Cow<'static, str>),
+}
+
+impl Value {
+    pub const fn text(text: &'static str) -> Self {
+        Self::Text(Cow::Borrowed(text))
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Integer(value) => write!(f, "{value}"),
+            Self::Number(value) => write!(f, "{value}"),
+            Self::Flag(value) => write!(f, "{value}"),
+            Self::Text(value) => write!(f, "'{value}'"),
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Integer(i64::MIN, i64::MAX) => write!(f, "a 64-bit integer"),
+            Self::Integer(least, i64::MAX) => write!(f, "an integer of at least {least}"),
+            Self::Integer(least, most) => write!(f, "an integer from {least} to {most}"),
+            Self::NonNegative => write!(f, "a number of at least 0"),
+            Self::Fraction => write!(f, "a number above 0 and at most 1"),
+            Self::Flag => write!(f, "true or false"),
+            Self::Choice(choices) => write!(f, "one of '{}'", choices.join("', '")),
+            Self::Column => write!(f, "a column's name in single quotes"),
+        }
+    }
+}
+
+impl Kind {
+    /// `None` if the constant is not of this kind. Numbers and flags may come as text, as the
+    /// parameters of a script do.
+    fn accept(&self, constant: &ScalarValue) -> Option<Value> {
+        let text = constant.try_as_str().flatten();
+        let number = || {
+            let convertible = text.is_some() || constant.data_type().is_numeric();
+            let cast = constant.cast_to(&DataType::Float64).ok();
+            f64::try_from(cast.filter(|_| convertible)?).ok()
+        };
+        match self {
+            Self::Integer(least, most) => {
+                number().filter(|number| number.fract() == 0.0)?;
+                let integer = i64::try_from(constant.cast_to(&DataType::Int64).ok()?).ok()?;
+                let in_range = (*least..=*most).contains(&integer);
+                in_range.then_some(Value::Integer(integer))
+            }
+            Self::NonNegative => number().filter(|&it| it >= 0.0).map(Value::Number),
+            Self::Fraction => number()
+                .filter(|&it| it > 0.0 && it <= 1.0)
+                .map(Value::Number),
+            Self::Flag => match constant {
+                ScalarValue::Boolean(flag) => flag.map(Value::Flag),
+                _ => text?.to_lowercase().parse().ok().map(Value::Flag),
+            },
+            Self::Choice(choices) => {
+                let text = text?;
+                let choice = choices.iter().find(|it| it.eq_ignore_ascii_case(text))?;
+                Some(Value::text(choice))
+            }
+            Self::Column => Some(Value::Text(text?.to_owned().into())),
+        }
+    }
+}
+
+/// What the expression given for an option comes to.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Setting {
+    /// It holds a parameter that has no value yet.
+    Unbound,
+    /// It is NULL, which counts as not given.
+    Null,
+    Given(Value),
+}
+
+impl OptionSpec {
+    /// Evaluates and checks the expression given for this option.
+    pub fn evaluate(&self, expr: &Expr) -> Result<Setting> {
+        let Self { name, kind, .. } = self;
+        if expr.exists(|it| Ok(matches!(it, Expr::Placeholder(_))))? {
+            return Ok(Setting::Unbound);
+        }
+        let simplifier = ExprSimplifier::new(SimplifyContext::default());
+        let simplified = simplifier
+            .coerce(expr.clone().unalias_nested().data, &DFSchema::empty())
+            .and_then(|coerced| simplifier.simplify(coerced))
+            .map_err(|error| {
+                let reason = error.find_root().strip_backtrace();
+                plan_datafusion_err!("{name} must be {kind}, and its value failed: {reason}")
+            })?;
+        let Expr::Literal(constant, _) = simplified else {
+            return plan_err!(
+                "{name} must be a constant or a $parameter, not {}",
+                expr.human_display()
+            );
+        };
+        if constant.is_null() {
+            return Ok(Setting::Null);
+        }
+        match (kind.accept(&constant), constant.try_as_str()) {
+            (Some(value), _) => Ok(Setting::Given(value)),
+            (None, Some(_)) => plan_err!("{name} must be {kind}, not '{constant}'"),
+            (None, None) => plan_err!("{name} must be {kind}, not {constant}"),
+        }
+    }
+}
+
+/// The options of one call. A getter gives the option's default where it has no value.
+#[derive(Debug, Clone)]
+pub(crate) struct Options(Vec<(&'static str, Setting)>);
+
+impl Options {
+    pub fn new(arguments: &[(&'static OptionSpec, Expr)]) -> Result<Self> {
+        let settings = arguments
+            .iter()
+            .map(|(option, expr)| Ok((option.name, option.evaluate(expr)?)));
+        settings.collect::<Result<_>>().map(Self)
+    }
+
+    fn setting(&self, option: &OptionSpec) -> Option<&Setting> {
+        let (_, setting) = self.0.iter().find(|(name, _)| *name == option.name)?;
+        Some(setting)
+    }
+
+    /// Whether every parameter has its value.
+    pub fn are_bound(&self) -> bool {
+        self.0.iter().all(|(_, it)| *it != Setting::Unbound)
+    }
+
+    /// Whether the call was planned with this option, if only as a parameter. Unlike
+    /// [`given`](Self::given), this never changes, so it can decide the result's columns.
+    pub fn planned_with(&self, option: &OptionSpec) -> bool {
+        self.setting(option).is_some()
+    }
+
+    /// Whether the call gives this option a value.
+    pub fn given(&self, option: &OptionSpec) -> bool {
+        matches!(self.setting(option), Some(Setting::Given(_)))
+    }
+
+    fn value<'a>(&'a self, option: &'a OptionSpec) -> Option<&'a Value> {
+        match self.setting(option) {
+            Some(Setting::Given(value)) => Some(value),
+            _ => option.default.as_ref(),
+        }
+    }
+
+    pub fn integer(&self, option: &OptionSpec) -> Option<i64> {
+        match self.value(option)? {
+            Value::Integer(value) => Some(*value),
+            _ => None,
+        }
+    }
+
+    /// An integer option that cannot be negative.
+    pub fn count(&self, option: &OptionSpec) -> Option<usize> {
+        let integer = self.integer(option)?;
+        Some(usize::try_from(integer).unwrap_or(usize::MAX))
+    }
+
+    pub fn number(&self, option: &OptionSpec) -> Option<f64> {
+        match self.value(option)? {
+            Value::Number(value) => Some(*value),
+            _ => None,
+        }
+    }
+
+    pub fn flag(&self, option: &OptionSpec) -> bool {
+        self.value(option) == Some(&Value::Flag(true))
+    }
+
+    pub fn text<'a>(&'a self, option: &'a OptionSpec) -> Option<&'a str> {
+        match self.value(option)? {
+            Value::Text(value) => Some(value),
+            _ => None,
+        }
+    }
+}
+
+/// The options as they would follow the relations in SQL.
+impl fmt::Display for Options {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.iter().try_for_each(|(name, setting)| match setting {
+            Setting::Given(value) => write!(f, ", {name} => {value}"),
+            Setting::Unbound => write!(f, ", {name} => ?"),
+            Setting::Null => Ok(()),
+        })
+    }
+}

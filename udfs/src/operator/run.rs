@@ -1,0 +1,150 @@
+//! What a function's body works with: its options, parallel jobs, notices and the output.
+//!
+//! The body has a thread of its own, and only that thread waits for the consumer of the output.
+//! Rayon's threads never do, so calls that run at once cannot block each other.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use datafusion::common::{DataFusionError, Result};
+use datafusion::physical_plan::metrics::Count;
+use lacuna::Control;
+use rayon::prelude::*;
+use tokio::sync::mpsc::Sender;
+
+use super::call::Binding;
+use super::progress::Progress;
+use super::{Options, engine_error};
+use crate::Listener;
+
+/// About how many result rows are computed before they are handed on.
+const WAVE_ROWS: usize = 1 << 16;
+
+/// A result row's size as a job returns it and in a batch, together.
+const ROW_BYTES: usize = 256;
+
+/// One execution of a call.
+pub(crate) struct Run {
+    pub(super) binding: Arc<Binding>,
+    pub(super) control: Control,
+    pub(super) progress: Progress,
+    pub(super) listener: Option<Arc<dyn Listener>>,
+    pub(super) output: Sender<Result<RecordBatch>>,
+    pub(super) batch_size: usize,
+    pub(super) jobs: Count,
+}
+
+impl Run {
+    pub fn options(&self) -> &Options {
+        &self.binding.options
+    }
+
+    /// For reserving memory outside a step.
+    pub fn control(&self) -> &Control {
+        &self.control
+    }
+
+    /// Tells the user something about the result. A consumer may stop reading at any row, so a
+    /// notice should go before the rows that it is about.
+    pub fn notice(&self, message: &str) {
+        let message = format!("{}: {message}", self.binding.function.name);
+        match &self.listener {
+            Some(listener) => listener.notice(&message),
+            // The level stays off until a logger is installed.
+            None if log::max_level() == log::LevelFilter::Off => eprintln!("{message}"),
+            None => log::warn!(target: "lacuna", "{message}"),
+        }
+    }
+
+    /// Runs one piece of work on rayon's pool, showing its progress under `label`.
+    pub fn step<T: Send>(
+        &self,
+        label: &'static str,
+        work: impl FnOnce(&Control) -> Result<T> + Send,
+    ) -> Result<T> {
+        self.control.check().map_err(engine_error)?;
+        self.progress.begin(label, 1);
+        rayon::scope(|_| self.progress.track(0, &self.control, work))
+    }
+
+    /// Runs the jobs `0..count` in parallel, each of which gives about `rows` result rows.
+    ///
+    /// `take` gets the results in order, in waves that bound the memory in use, with the number of
+    /// each wave's first job. Of several failures, the lowest job's is reported.
+    pub fn jobs<T: Send>(
+        &self,
+        label: &'static str,
+        count: usize,
+        rows: usize,
+        work: impl Fn(usize, &Control) -> Result<T> + Sync,
+        mut take: impl FnMut(usize, Vec<T>) -> Result<()>,
+    ) -> Result<()> {
+        self.progress.begin(label, count);
+        let affordable = self.control.available_memory() / 8 / ROW_BYTES;
+        let least = (8 * rayon::current_num_threads()).min(affordable / rows.max(1));
+        let wave = (WAVE_ROWS.min(affordable) / rows.max(1)).max(least).max(1);
+        let results = self.control.reserve(wave.min(count) * rows * ROW_BYTES);
+        let _results = results.map_err(engine_error)?;
+
+        let attempt = |job| {
+            self.control.check().map_err(engine_error)?;
+            (self.progress).track(job, &self.control, |control| work(job, control))
+        };
+        for first in (0..count).step_by(wave) {
+            let results = run_wave(first..count.min(first + wave), &attempt)?;
+            self.jobs.add(results.len());
+            take(first, results)?;
+        }
+        Ok(())
+    }
+
+    /// Emits one result row for each of `rows`. `columns` builds a batch's columns, in the order of
+    /// their declaration, with `None` for one that this call lacks.
+    pub fn emit<T: Sync>(
+        &self,
+        rows: &[T],
+        columns: impl Fn(&[T]) -> Result<Vec<Option<ArrayRef>>> + Sync,
+    ) -> Result<()> {
+        let batch = |rows: &[T]| {
+            let columns = columns(rows)?.into_iter().flatten().collect();
+            let schema = Arc::clone(self.binding.schema.inner());
+            Ok(RecordBatch::try_new(schema, columns)?)
+        };
+        for wave in rows.chunks(WAVE_ROWS) {
+            let batches: Result<Vec<_>> = wave.par_chunks(self.batch_size).map(batch).collect();
+            for batch in batches? {
+                let sent = self.output.blocking_send(Ok(batch));
+                sent.map_err(|_| engine_error(lacuna::Error::Cancelled))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Runs jobs side by side until one fails. If that was for want of memory, which the others may
+/// have held, the rest run one at a time.
+fn run_wave<T: Send>(
+    jobs: std::ops::Range<usize>,
+    attempt: &(impl Fn(usize) -> Result<T> + Sync),
+) -> Result<Vec<T>> {
+    let failed = AtomicUsize::new(usize::MAX);
+    let unless_failed = |job| {
+        let result = (job < failed.load(Relaxed)).then(|| attempt(job))?;
+        if result.is_err() {
+            failed.fetch_min(job, Relaxed);
+        }
+        Some(result)
+    };
+    // Jobs differ in size, so each can be stolen on its own.
+    let parallel = jobs.clone().into_par_iter().with_max_len(1);
+    let outcomes: Vec<_> = parallel.map(unless_failed).collect();
+    let alone = jobs.len() == 1;
+    (jobs.zip(outcomes))
+        .map(|(job, outcome)| match outcome {
+            Some(result) if alone => result,
+            None | Some(Err(DataFusionError::ResourcesExhausted(_))) => attempt(job),
+            Some(result) => result,
+        })
+        .collect()
+}
