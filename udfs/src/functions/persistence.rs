@@ -142,10 +142,12 @@ fn body(run: &Run, inputs: &[Input]) -> Result<()> {
     }
     let wants_holes = options.integer(&DIMENSION) == Some(1);
     let (mut without_holes, mut longest) = (Vec::new(), None);
+    // A barcode has about as many bars as points.
+    let bars_per_group = points.len() / groups.max(1);
     run.jobs(
         "finding holes",
         groups,
-        points.len() / groups.max(1),
+        bars_per_group.min(options.count(&LANDMARKS).unwrap_or(usize::MAX)),
         |group, control| bars(points, group, options, control),
         |first, results| {
             for (group, bars) in (first..).zip(&results).filter(|it| it.1.kept.is_empty()) {

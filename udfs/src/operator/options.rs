@@ -102,8 +102,11 @@ impl Kind {
         };
         match self {
             Self::Integer(least, most) => {
-                number().filter(|number| number.fract() == 0.0)?;
-                let integer = i64::try_from(constant.cast_to(&DataType::Int64).ok()?).ok()?;
+                let whole = number().filter(|number| number.fract() == 0.0)?;
+                // A float cannot hold every integer, and the text of one may be no integer's.
+                let exact = constant.cast_to(&DataType::Int64);
+                let small = (whole.abs() < 1e15).then_some(whole as i64);
+                let integer = exact.and_then(i64::try_from).ok().or(small)?;
                 let in_range = (*least..=*most).contains(&integer);
                 in_range.then_some(Value::Integer(integer))
             }

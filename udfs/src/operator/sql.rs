@@ -3,7 +3,9 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::common::{DFSchema, DataFusionError, Result, plan_datafusion_err, plan_err};
+use datafusion::logical_expr::expr::Placeholder;
 use datafusion::logical_expr::planner::{
     PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
 };
@@ -204,12 +206,19 @@ fn plan_option(
     context: &mut dyn RelationPlannerContext,
 ) -> Result<Expr> {
     let OptionSpec { name, kind, .. } = option;
-    context
-        .sql_to_expr(argument.clone(), &DFSchema::empty())
-        .map_err(|error| match error.find_root() {
-            DataFusionError::SchemaError(..) => {
-                plan_datafusion_err!("{name} must be {kind}, not the unquoted {argument}")
-            }
-            _ => error,
-        })
+    match context.sql_to_expr(argument.clone(), &DFSchema::empty()) {
+        // PREPARE without types fails if it can infer those of some parameters and not of others.
+        // Text serves for every kind of option, and rounds nothing.
+        Ok(Expr::Placeholder(Placeholder { id, field: None })) => {
+            let text = Arc::new(Field::new("", DataType::Utf8, true));
+            Ok(Expr::Placeholder(Placeholder::new_with_field(
+                id,
+                Some(text),
+            )))
+        }
+        Err(error) if matches!(error.find_root(), DataFusionError::SchemaError(..)) => {
+            plan_err!("{name} must be {kind}, not the unquoted {argument}")
+        }
+        planned => planned,
+    }
 }
