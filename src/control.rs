@@ -123,6 +123,16 @@ impl Control {
         self.progress.store(share.to_bits(), Relaxed);
     }
 
+    /// Starts a stage of `units` of work, in a job whose number of stages is not known.
+    pub(crate) fn stage(&self, units: usize) -> Stage<'_> {
+        Stage {
+            control: self,
+            start: self.progress(),
+            units: units.max(1),
+            done: AtomicUsize::new(0),
+        }
+    }
+
     /// The work done so far.
     pub fn counters(&self) -> Counters {
         Counters {
@@ -153,6 +163,23 @@ impl Control {
         };
         reservation.resize(bytes)?;
         Ok(reservation)
+    }
+}
+
+/// A step of a job. It moves the progress a fixed part of the way that is left.
+pub(crate) struct Stage<'a> {
+    control: &'a Control,
+    start: f64,
+    units: usize,
+    done: AtomicUsize,
+}
+
+impl Stage<'_> {
+    pub fn advance(&self, units: usize) {
+        let done = (self.done.fetch_add(units, Relaxed) + units).min(self.units);
+        let share = 0.4 * done as f64 / self.units as f64;
+        self.control
+            .set_progress(self.start + (1.0 - self.start) * share);
     }
 }
 

@@ -1,0 +1,75 @@
+//! Precomputed distances.
+
+use rayon::prelude::*;
+
+use crate::control::Reservation;
+use crate::{Control, Error, Result};
+
+/// Distances given pair by pair. A pair that is absent, or infinitely far, never connects.
+pub struct Graph {
+    /// Each pair once, lower row first, ascending.
+    pairs: Vec<(u32, u32, f64)>,
+    len: usize,
+    _memory: Reservation,
+}
+
+impl Graph {
+    /// Checks the distances among rows `0..len`.
+    ///
+    /// A pair may come in both directions, or twice, with one value. A row may be paired with
+    /// itself at 0, as on the diagonal of a matrix.
+    ///
+    /// # Panics
+    ///
+    /// If a pair names a row from `len` on.
+    pub fn new(len: usize, mut pairs: Vec<(u32, u32, f64)>, control: &Control) -> Result<Self> {
+        super::check_len(len)?;
+        let memory = control.reserve(size_of_val(pairs.as_slice()))?;
+        for (a, b, distance) in &mut pairs {
+            // Adding 0 turns -0 into 0.
+            (*a, *b, *distance) = (*a.min(b), *a.max(b), *distance + 0.0);
+            assert!((*b as usize) < len, "row {b} is not among {len} rows");
+        }
+        pairs.par_sort_unstable_by_key(|&(a, b, distance)| {
+            u128::from(a) << 96 | u128::from(b) << 64 | u128::from(distance.to_bits())
+        });
+        control.check()?;
+        let is_bad = |&&(a, b, d): &&(u32, u32, f64)| d.is_nan() || d < 0.0 || (a == b && d != 0.0);
+        if let Some(&(a, b, distance)) = pairs.iter().find(is_bad) {
+            return Err(Error::BadDistance {
+                pair: [a, b],
+                distance,
+            });
+        }
+        for &[(a, b, first), (c, d, second)] in pairs.array_windows() {
+            if (a, b) == (c, d) && first != second {
+                return Err(Error::ConflictingDistances {
+                    pair: [a, b],
+                    distances: [first, second],
+                });
+            }
+        }
+        pairs.dedup();
+        pairs.retain(|&(a, b, distance)| a != b && distance.is_finite());
+        Ok(Self {
+            pairs,
+            len,
+            _memory: memory,
+        })
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(crate) fn pairs(&self) -> &[(u32, u32, f64)] {
+        &self.pairs
+    }
+
+    pub(super) fn distance(&self, a: u32, b: u32) -> f64 {
+        let found = self
+            .pairs
+            .binary_search_by_key(&(a.min(b), a.max(b)), |&(a, b, _)| (a, b));
+        found.map_or(f64::INFINITY, |index| self.pairs[index].2)
+    }
+}

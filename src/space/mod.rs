@@ -1,0 +1,64 @@
+//! Rows and the distances between them.
+
+mod graph;
+mod landmarks;
+pub(crate) mod lanes;
+pub(crate) mod lattice;
+mod metric;
+mod points;
+
+pub use graph::Graph;
+pub use landmarks::{Landmarks, landmarks};
+pub use metric::Metric;
+pub use points::Points;
+
+/// The most rows that a space holds.
+pub const MAX_ROWS: usize = 1_000_000_000;
+
+/// Rows with distances, computed or given.
+#[derive(Clone, Copy)]
+pub enum Space<'a> {
+    /// Vectors under a metric.
+    Points(&'a Points),
+    /// Precomputed distances.
+    Graph(&'a Graph),
+}
+
+impl Space<'_> {
+    /// The number of rows.
+    pub(crate) fn len(self) -> usize {
+        match self {
+            Self::Points(points) => points.len(),
+            Self::Graph(graph) => graph.len(),
+        }
+    }
+
+    /// The distance between two rows; infinite if they never connect.
+    #[inline]
+    pub(crate) fn distance(self, a: u32, b: u32) -> f64 {
+        match self {
+            Self::Points(points) => points.distance(a, b),
+            Self::Graph(graph) => graph.distance(a, b),
+        }
+    }
+
+    /// How far apart rounding alone can put two distances near `distance` among `rows`.
+    pub(crate) fn noise(self, distance: f64, rows: [u32; 4]) -> f64 {
+        // Edges are ordered by 40 bits of their length, and a tie can straddle a step.
+        let relative = distance * 4e-12;
+        match self {
+            Self::Points(points) => relative + points.noise(distance, rows),
+            Self::Graph(_) => relative,
+        }
+    }
+}
+
+fn check_len(rows: usize) -> crate::Result<()> {
+    if rows > MAX_ROWS {
+        return Err(crate::Error::TooManyRows {
+            rows,
+            limit: MAX_ROWS,
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,370 @@
+//! What one new edge does to H0 and H1.
+//!
+//! Every edge carries an annotation: a sum of live classes, such that a cycle's class is the sum
+//! over its edges (Dey, Fan and Wang 2014). The *lune* of a new edge uv is the set of vertices w
+//! already joined to both ends. Each w proposes the annotation of uw plus that of wv. With no
+//! proposal the edge joins two components or starts a class; where proposals differ, their
+//! difference is a cycle that has just been filled, and a class dies.
+//!
+//! Few edges have an annotation other than zero, and only those are stored.
+
+use super::adjacency::Adjacency;
+use super::classes::{Annotation, Classes, Rank};
+use super::edge::Edge;
+use crate::bits;
+
+/// The triangle that kills a class: `edge` and `apex`. The edge was already homologous to the
+/// path through `via`, so the four rows span a cycle of the class.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Death {
+    pub edge: Edge,
+    pub apex: u32,
+    pub via: u32,
+}
+
+/// What a sweep reports to. Vertices are given as rows.
+pub(super) trait Observer {
+    /// Two components merge; `row` is the higher of their lowest rows.
+    fn merged(&mut self, _edge: Edge, _row: u32) {}
+    /// A class is born. Returns its rank, or `None` to ignore it.
+    fn born(&mut self, edge: Edge) -> Option<Rank>;
+    /// The class of rank `rank` dies, as `relation` becomes zero.
+    fn died(&mut self, _rank: Rank, _death: Death, _relation: Annotation, _classes: &Classes) {}
+    /// An edge gets an annotation other than zero.
+    fn annotated(&mut self, _edge: Edge, _annotation: Annotation, _classes: &Classes) {}
+    /// Orders the triangles that enter with `edge`, by their third row.
+    fn order(&self, _edge: Edge, apex: u32) -> impl Ord + Copy {
+        apex
+    }
+    /// Whether the sweep may end.
+    fn is_satisfied(&self) -> bool {
+        false
+    }
+}
+
+/// Edges from one vertex to some slots of one word, all with one annotation.
+#[derive(Clone, Copy)]
+struct Entry {
+    word: u32,
+    annotation: Annotation,
+    slots: u64,
+}
+
+/// Some vertices of a lune, with the annotations of their edges to its two ends.
+#[derive(Clone, Copy)]
+struct Proposal {
+    word: u32,
+    slots: u64,
+    terms: [Annotation; 2],
+}
+
+pub(super) struct Cocycles {
+    pub adjacency: Adjacency,
+    pub classes: Classes,
+    rows: Vec<u32>,
+    slots: Vec<u32>,
+    /// Union-find over rows; a root is its component's lowest row.
+    parents: Vec<u32>,
+    /// For each slot, by word.
+    entries: Vec<Vec<Entry>>,
+    entry_count: usize,
+    /// The entries read since the last compaction.
+    work: usize,
+    memory_when_compact: usize,
+    hits: [Vec<Entry>; 2],
+    proposals: Vec<Proposal>,
+    /// The slots of `proposals`, while an edge is being added.
+    covered: Vec<u64>,
+}
+
+impl Cocycles {
+    /// `rows` gives the row in each slot.
+    pub fn new(rows: Vec<u32>) -> Self {
+        let len = rows.len();
+        let mut slots = vec![0; len];
+        (0..)
+            .zip(&rows)
+            .for_each(|(slot, &row)| slots[row as usize] = slot);
+        Self {
+            adjacency: Adjacency::new(len),
+            classes: Classes::new(),
+            rows,
+            slots,
+            parents: (0..len as u32).collect(),
+            entries: vec![Vec::new(); len],
+            entry_count: 0,
+            work: 0,
+            memory_when_compact: 0,
+            hits: Default::default(),
+            proposals: Vec::new(),
+            covered: vec![0; len.div_ceil(64)],
+        }
+    }
+
+    /// The bytes that `len` vertices take before any class is born.
+    pub fn fixed_memory(len: usize) -> usize {
+        Adjacency::memory(len) + len * (3 * size_of::<u32>() + size_of::<Vec<Entry>>())
+    }
+
+    /// The bytes that the classes and annotations take.
+    pub fn growing_memory(&self) -> usize {
+        self.classes.memory() + self.entry_count * size_of::<Entry>() * 3 / 2
+    }
+
+    /// The slots at the ends of an edge.
+    #[inline(always)]
+    pub fn ends(&self, edge: Edge) -> [u32; 2] {
+        let [a, b] = edge.rows();
+        [self.slots[a as usize], self.slots[b as usize]]
+    }
+
+    /// The slots that may have an annotated edge; just those, after [`Self::compact`].
+    pub fn active(&self) -> impl Iterator<Item = u32> {
+        (0..)
+            .zip(&self.entries)
+            .filter_map(|(slot, entries)| (!entries.is_empty()).then_some(slot))
+    }
+
+    /// The annotation of the edge between two rows, which has been added.
+    pub fn annotation(&self, a: u32, b: u32) -> Annotation {
+        let (u, v) = (self.slots[a as usize], self.slots[b as usize]);
+        let entries = &self.entries[u as usize];
+        let from = entries.partition_point(|entry| entry.word < v / 64);
+        let mut in_word = entries[from..]
+            .iter()
+            .take_while(|entry| entry.word == v / 64);
+        in_word
+            .find(|entry| entry.slots >> (v % 64) & 1 == 1)
+            .map_or(Annotation::ZERO, |entry| entry.annotation)
+    }
+
+    /// Finds the annotated edges from either end of a new edge into its lune, and returns whether
+    /// there are any. Of the adjacency it reads only the rows' bits for active slots.
+    #[inline(always)]
+    pub fn probe(&mut self, [u, v]: [u32; 2]) -> bool {
+        for (hits, (from, other)) in self.hits.iter_mut().zip([(u, v), (v, u)]) {
+            hits.clear();
+            let (entries, neighbours) = (&self.entries[from as usize], self.adjacency.row(other));
+            self.work += entries.len();
+            for entry in entries {
+                let slots = entry.slots & neighbours[entry.word as usize];
+                if slots != 0 {
+                    let annotation = self.classes.current(entry.annotation);
+                    if annotation != Annotation::ZERO {
+                        hits.push(Entry {
+                            word: entry.word,
+                            annotation,
+                            slots,
+                        });
+                    }
+                }
+            }
+        }
+        !(self.hits[0].is_empty() && self.hits[1].is_empty())
+    }
+
+    /// Adds an edge whose lune is empty.
+    pub fn add_critical(&mut self, edge: Edge, observer: &mut impl Observer) {
+        let [a, b] = edge.rows().map(|row| self.root(row));
+        if a != b {
+            self.parents[a.max(b) as usize] = a.min(b);
+            observer.merged(edge, a.max(b));
+        } else if let Some(rank) = observer.born(edge) {
+            let class = self.classes.create(rank);
+            self.annotate(edge, class, observer);
+        }
+    }
+
+    /// Settles an edge for which [`Self::probe`] has just found something, and returns whether
+    /// it gets an annotation. The adjacency must hold its whole lune.
+    pub fn add_probed(&mut self, edge: Edge, observer: &mut impl Observer) -> bool {
+        self.propose();
+        let [u, v] = self.ends(edge);
+        let value = |proposal: &Proposal| self.value(proposal);
+        let first = self.proposals[0];
+        let agreed = self.proposals[1..]
+            .iter()
+            .all(|other| value(other) == value(&first));
+        if agreed && value(&first) == 0 {
+            return false;
+        }
+        for proposal in &self.proposals {
+            self.covered[proposal.word as usize] |= proposal.slots;
+        }
+        let uncovered = |word: u32, lune: u64| lune & !self.covered[word as usize] != 0;
+        let annotation = if agreed && !self.adjacency.any_common(u, v, uncovered) {
+            self.classes.add(first.terms[0], first.terms[1])
+        } else {
+            self.resolve(edge, observer)
+        };
+        for proposal in &self.proposals {
+            self.covered[proposal.word as usize] = 0;
+        }
+        if annotation != Annotation::ZERO {
+            self.annotate(edge, annotation, observer);
+        }
+        annotation != Annotation::ZERO
+    }
+
+    #[inline(always)]
+    fn value(&self, proposal: &Proposal) -> u128 {
+        self.classes.fingerprint(proposal.terms[0]) ^ self.classes.fingerprint(proposal.terms[1])
+    }
+
+    /// Pairs the hits of the two ends.
+    fn propose(&mut self) {
+        self.proposals.clear();
+        let [of_u, of_v] = &mut self.hits;
+        let mut push = |word, slots, terms| {
+            if slots != 0 {
+                self.proposals.push(Proposal { word, slots, terms });
+            }
+        };
+        let mut start = 0;
+        for x in of_u {
+            start += of_v[start..].iter().take_while(|y| y.word < x.word).count();
+            for y in of_v[start..].iter_mut().take_while(|y| y.word == x.word) {
+                let both = x.slots & y.slots;
+                push(x.word, both, [x.annotation, y.annotation]);
+                x.slots ^= both;
+                y.slots ^= both;
+            }
+            push(x.word, x.slots, [x.annotation, Annotation::ZERO]);
+        }
+        for y in of_v {
+            push(y.word, y.slots, [Annotation::ZERO, y.annotation]);
+        }
+    }
+
+    /// Takes the triangles on `edge` in order: the first gives it its annotation, which is
+    /// returned, and each one that disagrees kills a class.
+    fn resolve(&mut self, edge: Edge, observer: &mut impl Observer) -> Annotation {
+        let [u, v] = self.ends(edge);
+        self.adjacency.any_common(u, v, |word, lune| {
+            let slots = lune & !self.covered[word as usize];
+            if slots != 0 {
+                self.covered[word as usize] |= slots;
+                self.proposals.push(Proposal {
+                    word,
+                    slots,
+                    terms: [Annotation::ZERO; 2],
+                });
+            }
+            false
+        });
+        let mut triangles = Vec::new();
+        let mut firsts: Vec<(_, u32, u128, [Annotation; 2])> = Vec::new();
+        for proposal in &self.proposals {
+            let value = self.value(proposal);
+            for slot in bits::ones(proposal.word, proposal.slots) {
+                let apex = self.rows[slot as usize];
+                let triangle = (observer.order(edge, apex), apex, value, proposal.terms);
+                match firsts.iter_mut().rfind(|first| first.2 == value) {
+                    Some(first) if triangle.0 < first.0 => *first = triangle,
+                    Some(_) => {}
+                    None => firsts.push(triangle),
+                }
+            }
+        }
+        firsts.sort_unstable_by_key(|first| first.0);
+        triangles.extend(firsts.into_iter().map(|(_, apex, _, terms)| (apex, terms)));
+        let (via, [a, b]) = triangles[0];
+        let annotation = self.classes.add(a, b);
+        for &(apex, [a, b]) in &triangles[1..] {
+            let other = self.classes.add(a, b);
+            let relation = self.classes.add(annotation, other);
+            if let Some(rank) = self.classes.kill(relation) {
+                observer.died(rank, Death { edge, apex, via }, relation, &self.classes);
+            }
+        }
+        self.classes.current(annotation)
+    }
+
+    fn annotate(&mut self, edge: Edge, annotation: Annotation, observer: &mut impl Observer) {
+        observer.annotated(edge, annotation, &self.classes);
+        let [u, v] = self.ends(edge);
+        for (from, to) in [(u, v), (v, u)] {
+            let (word, slots) = (to / 64, 1 << (to % 64));
+            let entries = &mut self.entries[from as usize];
+            let place = entries.partition_point(|entry| entry.word < word);
+            let mut in_word = entries[place..]
+                .iter_mut()
+                .take_while(|entry| entry.word == word);
+            if let Some(entry) = in_word.find(|entry| entry.annotation == annotation) {
+                entry.slots |= slots;
+            } else {
+                entries.insert(
+                    place,
+                    Entry {
+                        word,
+                        annotation,
+                        slots,
+                    },
+                );
+                self.entry_count += 1;
+            }
+        }
+    }
+
+    fn root(&mut self, mut row: u32) -> u32 {
+        while self.parents[row as usize] != row {
+            self.parents[row as usize] = self.parents[self.parents[row as usize] as usize];
+            row = self.parents[row as usize];
+        }
+        row
+    }
+
+    /// Whether a compaction would pay for itself, in time or in memory.
+    pub fn is_cluttered(&self) -> bool {
+        let slow = self.classes.deaths() > self.classes.live() / 2
+            && self.work > 32 * self.entry_count + 2 * self.rows.len();
+        slow || self.classes.memory() > 3 * self.memory_when_compact + (8 << 20)
+    }
+
+    /// Drops the annotations that have become zero, and the classes that have died.
+    pub fn compact(&mut self, control: &crate::Control) -> crate::Result<()> {
+        self.entry_count = 0;
+        self.classes.compact(|rename| {
+            for entries in self
+                .entries
+                .iter_mut()
+                .filter(|entries| !entries.is_empty())
+            {
+                control.check()?;
+                let mut kept = 0;
+                for index in 0..entries.len() {
+                    let Entry {
+                        word,
+                        annotation,
+                        slots,
+                    } = entries[index];
+                    let annotation = rename(annotation);
+                    if annotation == Annotation::ZERO {
+                        continue;
+                    }
+                    let mut in_word = entries[..kept]
+                        .iter_mut()
+                        .rev()
+                        .take_while(|entry| entry.word == word);
+                    if let Some(entry) = in_word.find(|entry| entry.annotation == annotation) {
+                        entry.slots |= slots;
+                    } else {
+                        entries[kept] = Entry {
+                            word,
+                            annotation,
+                            slots,
+                        };
+                        kept += 1;
+                    }
+                }
+                entries.truncate(kept);
+                entries.shrink_to(2 * kept + 4);
+                self.entry_count += kept;
+            }
+            Ok(())
+        })?;
+        self.work = 0;
+        self.memory_when_compact = self.classes.memory();
+        Ok(())
+    }
+}
