@@ -29,8 +29,8 @@ const PERMUTATIONS: OptionSpec = OptionSpec {
     name: "permutations",
     kind: Kind::Integer(1, 10_000_000),
     default: Some(Value::Integer(10_000)),
-    doc: "How many random splits to draw. Times the rows of the rarer label, it may be at most a \
-          billion.",
+    doc: "How many random splits to draw. Its product with the rows of the rarer label may be at \
+          most a billion.",
 };
 
 const SEED: OptionSpec = OptionSpec {
@@ -83,7 +83,7 @@ pub(crate) fn page() -> Page {
         example: "\
 WITH totals(era, total) AS (
   VALUES ('before', 1), ('before', 2), ('before', 3), ('after', 7), ('after', 8), ('after', 9))
-SELECT test.label_a, test.difference, test.p_value
+SELECT test.label_a AS era, test.difference AS lead, test.p_value AS p
 FROM (SELECT permutation_test(total, era) AS test FROM totals);",
     }
 }

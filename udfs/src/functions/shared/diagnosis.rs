@@ -5,15 +5,15 @@
 
 use std::ops::Range;
 
-use datafusion::common::Result;
-use lacuna::space::Metric;
-use lacuna::topology::Hole;
-use ndarray::Array1;
+use datafusion::common::{Result, internal_datafusion_err};
+use lacuna::space::{Metric, Points, Space};
+use lacuna::topology::{Hole, components};
+use ndarray::{Array1, Axis};
 
 use super::metric::{MAX_DISTANCE, metric, min_persistence};
 use super::study::Study;
 use crate::input::Input;
-use crate::operator::Run;
+use crate::operator::{Run, engine_error};
 use crate::wording::{counted, listed};
 
 /// Below this many rows, having no hole is unremarkable.
@@ -36,7 +36,8 @@ pub(crate) fn no_holes(
     let subject = input.describe_group(groups[0]);
     let reason = match longest {
         Some(longest) => format!(
-            "its most persistent has {longest:.3e}, and min_persistence is {}; lower that",
+            "the greatest persistence is {}, and min_persistence is {}; lower that",
+            rounded(longest),
             min_persistence(run.options())
         ),
         None => why_no_holes(run, input, input.groups()[groups[0]].clone())?,
@@ -93,28 +94,62 @@ fn point_one_way(run: &Run, input: &Input, rows: Range<usize>) -> Result<bool> {
     Ok(sum.dot(&sum).sqrt() > 0.95 * vectors.nrows() as f64)
 }
 
-/// Says why no sample shortened any of `holes`.
-pub(crate) fn no_mixup(study: &Study, holes: &[Hole]) -> String {
-    let size = study.samples.largest();
-    let width = study.base.width(0).unwrap_or(0);
-    let reason = if size == 0 {
-        "added has no rows; check its filter".to_owned()
-    } else if width >= MANY_DIMENSIONS {
+/// Says why no sample shortened any of `holes`, of which there is at least one.
+pub(crate) fn no_mixup(run: &Run, study: &Study, holes: &[Hole]) -> Result<()> {
+    let mut deaths: Vec<f64> = holes.iter().map(|hole| hole.death).collect();
+    let (_, &mut typical, _) = deaths.select_nth_unstable_by(holes.len() / 2, f64::total_cmp);
+    let many_dimensions = study.base.width(0).filter(|&it| it >= MANY_DIMENSIONS);
+    let centroids = many_dimensions.map(|width| {
         format!(
-            "in {width} dimensions, centroids such as topics lie closer to each other than to any \
-             document; use a reduced space, or documents on both sides"
+            "in {width} dimensions, centroids such as topics are closer to each other than to any \
+             document, so use a reduced space, or documents on both sides"
         )
-    } else if size < study.base.len() {
-        format!(
-            "with no more than {} added at a time, none fell into a hole; add more rows at once",
-            counted(size, "row")
-        )
-    } else {
-        format!(
-            "the added rows lie away from the {} of base; check that both come from the same \
-             model and projection",
-            counted(holes.len(), "hole")
-        )
+    });
+    let reason = match gap(run, study)? {
+        None => "added has no rows; check its filter".to_owned(),
+        Some(gap) if gap < typical => format!(
+            "the added rows come near base but miss its holes, with up to {} at a time; add more at \
+             once{}",
+            counted(study.samples.largest(), "row"),
+            centroids
+                .map(|it| format!(". Also, {it}"))
+                .unwrap_or_default()
+        ),
+        Some(gap) => format!(
+            "the added rows lie far from base (the nearest of those checked at {}, while a typical \
+             hole is filled in at {}); {}",
+            rounded(gap),
+            rounded(typical),
+            centroids.unwrap_or("check that both come from the same model and projection".into())
+        ),
     };
-    format!("every mixup is 0. The likely reason: {reason}")
+    run.notice(&format!("every mixup is 0, probably because {reason}"));
+    Ok(())
+}
+
+/// The least distance above 0 from the base to the first added rows; `None` if there are no such
+/// rows. It is the shortest of the edges between the two at which components merge.
+fn gap(run: &Run, study: &Study) -> Result<Option<f64>> {
+    let (base, added, control) = (study.base, study.added, run.control());
+    let Some(metric) = metric(run.options()).filter(|_| added.len() > 0) else {
+        return Ok(None);
+    };
+    let mut vectors = base.matrix(0..base.len(), control)?;
+    let inspected = added.matrix(0..added.len().min(INSPECTED), control)?;
+    let appended = vectors.append(Axis(0), inspected.view());
+    appended.map_err(|error| internal_datafusion_err!("{error}"))?;
+    let merges = Points::new(vectors, metric, control)
+        .and_then(|both| components(Space::Points(&both), f64::INFINITY, control))
+        .map_err(engine_error)?;
+    let in_base = |row: u32| (row as usize) < base.len();
+    let crossing = (merges.iter())
+        .filter(|it| it.death_edge.is_some_and(|[a, b]| in_base(a) != in_base(b)))
+        .map(|it| it.death);
+    // Merges at distance 0 are not listed, so copies of rows of the base may leave none.
+    Ok(Some(crossing.reduce(f64::min).unwrap_or(0.0)))
+}
+
+/// A distance to three significant digits.
+fn rounded(distance: f64) -> f64 {
+    format!("{distance:.2e}").parse().unwrap_or(distance)
 }

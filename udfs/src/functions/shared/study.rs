@@ -85,7 +85,7 @@ impl<'a> Study<'a> {
             |first, samples| {
                 all_zero = all_zero && samples.iter().flatten().all(|it| it.mixup == 0.0);
                 if all_zero && first + samples.len() == count {
-                    run.notice(&diagnosis::no_mixup(self, landscape.holes()));
+                    diagnosis::no_mixup(run, self, landscape.holes())?;
                 }
                 take(first, &samples)
             },

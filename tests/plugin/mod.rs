@@ -1,0 +1,12 @@
+//! Tests of the SQL functions, through sessions in this process.
+
+mod arrow_types;
+mod execution;
+mod expected;
+mod host;
+mod invariance;
+mod manual;
+mod permutation;
+mod sampling;
+mod slt;
+mod support;
