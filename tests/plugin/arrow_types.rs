@@ -90,6 +90,7 @@ async fn groups_may_be_of_any_type() {
     for group in [
         "id % 2 = 1",
         "id % 2 / 3.0",
+        "CASE id % 4 WHEN 0 THEN 0.0 WHEN 2 THEN -0.0 ELSE 1.0 END",
         "nullif(id % 2, 1)",
         "make_date(2020, 1 + id % 2, 1)",
         "arrow_cast('g' || (id % 2), 'Dictionary(Int8, Utf8)')",

@@ -9,16 +9,12 @@ use rayon::prelude::*;
 
 use super::shared::columns::{GROUP, HOLE_ID, integers, numbers};
 use super::shared::diagnosis;
-use super::shared::metric::{
-    self, METRIC_OR_PRECOMPUTED, MIN_PERSISTENCE, metric, min_persistence,
-};
-use super::shared::samples::{
-    self, OVERLAP, SAMPLE_FRACTION, SAMPLE_SIZE, SAMPLES, SEED, SMALL_GROUPS,
-};
-use super::shared::study::Study;
+use super::shared::metric::{self, METRIC_OR_PRECOMPUTED, metric, min_persistence};
+use super::shared::samples::{self, SAMPLE_FRACTION, SAMPLE_SIZE, SAMPLES};
+use super::shared::study::{self, Study};
 use crate::input::{Input, Shape};
 use crate::operator::{
-    Column, ColumnType, Function, GROUP_BY, Options, Relation, Run, VECTOR, engine_error,
+    Column, ColumnType, Function, GROUP_BY, Options, Relation, Run, engine_error,
 };
 
 pub(super) static FUNCTION: Function = Function {
@@ -54,18 +50,7 @@ SELECT * FROM hole_members(square, papers, metric => 'euclidean');",
             shape: |_| Shape::Points,
         },
     ],
-    options: &[
-        &METRIC_OR_PRECOMPUTED,
-        &MIN_PERSISTENCE,
-        &GROUP_BY,
-        &SAMPLES,
-        &SAMPLE_SIZE,
-        &SAMPLE_FRACTION,
-        &OVERLAP,
-        &SMALL_GROUPS,
-        &SEED,
-        &VECTOR,
-    ],
+    options: &study::options(&METRIC_OR_PRECOMPUTED),
     columns: &[
         HOLE_ID,
         Column::new("role", ColumnType::Text, "`'boundary'` or `'filler'`."),

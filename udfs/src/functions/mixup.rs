@@ -4,13 +4,11 @@ use datafusion::common::Result;
 use lacuna::topology::Mixup;
 
 use super::shared::columns::{BIRTH, GROUP, HOLE_ID, PERSISTENCE, integers, numbers};
-use super::shared::metric::{METRIC, MIN_PERSISTENCE};
-use super::shared::samples::{
-    self, Label, OVERLAP, SAMPLE_FRACTION, SAMPLE_SIZE, SAMPLES, SEED, SMALL_GROUPS,
-};
-use super::shared::study::Study;
+use super::shared::metric::METRIC;
+use super::shared::samples::{self, Label};
+use super::shared::study::{self, Study};
 use crate::input::{Input, Shape};
-use crate::operator::{Column, ColumnType, Function, GROUP_BY, Relation, Run, VECTOR};
+use crate::operator::{Column, ColumnType, Function, Relation, Run};
 
 pub(super) static FUNCTION: Function = Function {
     name: "mixup",
@@ -46,18 +44,7 @@ FROM mixup(square, papers, metric => 'euclidean', group_by => 'era');",
             shape: |_| Shape::Points,
         },
     ],
-    options: &[
-        &METRIC,
-        &MIN_PERSISTENCE,
-        &GROUP_BY,
-        &SAMPLES,
-        &SAMPLE_SIZE,
-        &SAMPLE_FRACTION,
-        &OVERLAP,
-        &SMALL_GROUPS,
-        &SEED,
-        &VECTOR,
-    ],
+    options: &study::options(&METRIC),
     columns: &[
         GROUP,
         Column::new(

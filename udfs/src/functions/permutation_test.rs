@@ -25,7 +25,7 @@ use crate::wording::{counted, listed, literal};
 const NAME: &str = "permutation_test";
 const SIGNATURE: &str = "permutation_test(value, label [, permutations [, seed]])";
 
-const PERMUTATIONS: OptionSpec = OptionSpec {
+static PERMUTATIONS: OptionSpec = OptionSpec {
     name: "permutations",
     kind: Kind::Integer(1, 10_000_000),
     default: Some(Value::Integer(10_000)),
@@ -33,7 +33,7 @@ const PERMUTATIONS: OptionSpec = OptionSpec {
           most a billion.",
 };
 
-const SEED: OptionSpec = OptionSpec {
+static SEED: OptionSpec = OptionSpec {
     name: "seed",
     kind: Kind::Integer(i64::MIN, i64::MAX),
     default: Some(Value::Integer(0)),
@@ -41,7 +41,7 @@ const SEED: OptionSpec = OptionSpec {
 };
 
 /// The arguments after the value and the label.
-const OPTIONS: [&OptionSpec; 2] = [&PERMUTATIONS, &SEED];
+static OPTIONS: [&OptionSpec; 2] = [&PERMUTATIONS, &SEED];
 
 /// The fields of the result: two labels, and then numbers.
 const FIELDS: [(&str, &str); 6] = [

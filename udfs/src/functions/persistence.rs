@@ -16,14 +16,14 @@ use crate::operator::{
     Value, engine_error,
 };
 
-const DIMENSION: OptionSpec = OptionSpec {
+static DIMENSION: OptionSpec = OptionSpec {
     name: "dimension",
     kind: Kind::Integer(0, 1),
     default: Some(Value::Integer(1)),
     doc: "1 for holes, 0 for connected components.",
 };
 
-const LANDMARKS: OptionSpec = OptionSpec {
+static LANDMARKS: OptionSpec = OptionSpec {
     name: "landmarks",
     kind: Kind::Integer(1, i64::MAX),
     default: None,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use datafusion::arrow::compute::{SortOptions, take};
 use datafusion::arrow::row::{RowConverter, SortField};
+use datafusion::common::utils::normalize_float_zero;
 use datafusion::common::{HashMap, Result};
 use rayon::prelude::*;
 
@@ -19,6 +20,8 @@ pub(crate) struct Ranks {
 impl Ranks {
     /// Ranks a column of fewer than 2^32 rows.
     pub fn new(column: &ArrayRef) -> Result<Self> {
+        // As in GROUP BY, -0.0 is 0.0.
+        let column = &normalize_float_zero(column);
         let order = SortOptions::default().nulls_last();
         let field = SortField::new_with_options(column.data_type().clone(), order);
         let rows = RowConverter::new(vec![field])?.convert_columns(&[Arc::clone(column)])?;

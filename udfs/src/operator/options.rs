@@ -11,7 +11,7 @@ use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 
 /// The operator reads vectors from the column that this option names.
-pub(crate) const VECTOR: OptionSpec = OptionSpec {
+pub(crate) static VECTOR: OptionSpec = OptionSpec {
     name: "vector",
     kind: Kind::Column,
     default: Some(Value::text("embedding")),
@@ -19,7 +19,7 @@ pub(crate) const VECTOR: OptionSpec = OptionSpec {
 };
 
 /// The operator splits the grouped relation by the column that this option names.
-pub(crate) const GROUP_BY: OptionSpec = OptionSpec {
+pub(crate) static GROUP_BY: OptionSpec = OptionSpec {
     name: "group_by",
     kind: Kind::Column,
     default: None,

@@ -108,12 +108,9 @@ pub(crate) fn no_mixup(run: &Run, study: &Study, holes: &[Hole]) -> Result<()> {
     let reason = match gap(run, study)? {
         None => "added has no rows; check its filter".to_owned(),
         Some(gap) if gap < typical => format!(
-            "the added rows come near base but miss its holes, with up to {} at a time; add more at \
-             once{}",
-            counted(study.samples.largest(), "row"),
-            centroids
-                .map(|it| format!(". Also, {it}"))
-                .unwrap_or_default()
+            "the added rows, up to {} at a time, come near base but miss its holes; {}",
+            study.samples.largest(),
+            centroids.unwrap_or("add more at once".into())
         ),
         Some(gap) => format!(
             "the added rows lie far from base (the nearest of those checked at {}, while a typical \

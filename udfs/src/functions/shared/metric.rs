@@ -6,7 +6,7 @@ use lacuna::space::Metric;
 use crate::input::Shape;
 use crate::operator::{Kind, OptionSpec, Options, VECTOR, Value};
 
-pub(crate) const METRIC: OptionSpec = OptionSpec {
+pub(crate) static METRIC: OptionSpec = OptionSpec {
     name: "metric",
     kind: Kind::Choice(&["cosine", "euclidean", "jensen_shannon"]),
     default: Some(Value::text("cosine")),
@@ -14,21 +14,21 @@ pub(crate) const METRIC: OptionSpec = OptionSpec {
 };
 
 /// [`METRIC`] for a function that can also start from distances.
-pub(crate) const METRIC_OR_PRECOMPUTED: OptionSpec = OptionSpec {
+pub(crate) static METRIC_OR_PRECOMPUTED: OptionSpec = OptionSpec {
     name: "metric",
     kind: Kind::Choice(&["cosine", "euclidean", "jensen_shannon", "precomputed"]),
     default: Some(Value::text("cosine")),
     doc: "How far apart two rows are.",
 };
 
-pub(crate) const MIN_PERSISTENCE: OptionSpec = OptionSpec {
+pub(crate) static MIN_PERSISTENCE: OptionSpec = OptionSpec {
     name: "min_persistence",
     kind: Kind::NonNegative,
     default: Some(Value::Number(0.0)),
     doc: "Keeps only the holes whose persistence is above this.",
 };
 
-pub(crate) const MAX_DISTANCE: OptionSpec = OptionSpec {
+pub(crate) static MAX_DISTANCE: OptionSpec = OptionSpec {
     name: "max_distance",
     kind: Kind::NonNegative,
     default: None,
@@ -57,8 +57,7 @@ pub(crate) fn shape(options: &Options) -> Shape {
 
 /// Refuses `vector` and each of `others` together with precomputed distances.
 pub(crate) fn check_needs_vectors(options: &Options, others: &[&OptionSpec]) -> Result<()> {
-    let vector = VECTOR;
-    let mut need_vectors = others.iter().copied().chain([&vector]);
+    let mut need_vectors = others.iter().copied().chain([&VECTOR]);
     match need_vectors.find(|option| options.given(option)) {
         Some(option) if metric(options).is_none() => plan_err!(
             "{} needs vectors, and metric => 'precomputed' has none; remove one of the two",

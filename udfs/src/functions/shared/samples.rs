@@ -12,7 +12,7 @@ use crate::input::Input;
 use crate::operator::{Kind, OptionSpec, Options, Run, Value};
 use crate::wording::{counted, listed};
 
-pub(crate) const SAMPLES: OptionSpec = OptionSpec {
+pub(crate) static SAMPLES: OptionSpec = OptionSpec {
     name: "samples",
     kind: Kind::Integer(1, 100_000),
     default: None,
@@ -20,7 +20,7 @@ pub(crate) const SAMPLES: OptionSpec = OptionSpec {
           once, as sample 1.",
 };
 
-pub(crate) const SAMPLE_SIZE: OptionSpec = OptionSpec {
+pub(crate) static SAMPLE_SIZE: OptionSpec = OptionSpec {
     name: "sample_size",
     kind: Kind::Integer(1, i32::MAX as i64),
     default: None,
@@ -28,14 +28,14 @@ pub(crate) const SAMPLE_SIZE: OptionSpec = OptionSpec {
           divided by `samples`, and at most three times the rows of `base`.",
 };
 
-pub(crate) const SAMPLE_FRACTION: OptionSpec = OptionSpec {
+pub(crate) static SAMPLE_FRACTION: OptionSpec = OptionSpec {
     name: "sample_fraction",
     kind: Kind::Fraction,
     default: None,
     doc: "With `overlap`, the share of a group's rows in each sample, rounded to the nearest row.",
 };
 
-pub(crate) const OVERLAP: OptionSpec = OptionSpec {
+pub(crate) static OVERLAP: OptionSpec = OptionSpec {
     name: "overlap",
     kind: Kind::Flag,
     default: Some(Value::Flag(false)),
@@ -43,14 +43,14 @@ pub(crate) const OVERLAP: OptionSpec = OptionSpec {
           samples describe a group, but must not go into `permutation_test`.",
 };
 
-pub(crate) const SMALL_GROUPS: OptionSpec = OptionSpec {
+pub(crate) static SMALL_GROUPS: OptionSpec = OptionSpec {
     name: "small_groups",
     kind: Kind::Choice(&["error", "skip"]),
     default: Some(Value::text("error")),
     doc: "What to do about a group that has too few rows for its samples.",
 };
 
-pub(crate) const SEED: OptionSpec = OptionSpec {
+pub(crate) static SEED: OptionSpec = OptionSpec {
     name: "seed",
     kind: Kind::Integer(i64::MIN, i64::MAX),
     default: Some(Value::Integer(0)),

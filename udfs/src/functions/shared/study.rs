@@ -5,10 +5,26 @@ use lacuna::space::Points;
 use lacuna::topology::{Landscape, Mixup};
 
 use super::diagnosis;
-use super::metric::{metric, min_persistence};
-use super::samples::Samples;
+use super::metric::{MIN_PERSISTENCE, metric, min_persistence};
+use super::samples::{OVERLAP, SAMPLE_FRACTION, SAMPLE_SIZE, SAMPLES, SEED, SMALL_GROUPS, Samples};
 use crate::input::Input;
-use crate::operator::{Run, engine_error};
+use crate::operator::{GROUP_BY, OptionSpec, Run, VECTOR, engine_error};
+
+/// The options of a study, given the metrics that the function takes.
+pub(crate) const fn options(metric: &'static OptionSpec) -> [&'static OptionSpec; 10] {
+    [
+        metric,
+        &MIN_PERSISTENCE,
+        &GROUP_BY,
+        &SAMPLES,
+        &SAMPLE_SIZE,
+        &SAMPLE_FRACTION,
+        &OVERLAP,
+        &SMALL_GROUPS,
+        &SEED,
+        &VECTOR,
+    ]
+}
 
 /// Checked input, ready for the engine.
 pub(crate) struct Study<'a> {
