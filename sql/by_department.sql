@@ -9,7 +9,7 @@
 -- @param department text: the department to look at
 -- @param column text = department: the column of documents that names it, such as venue
 -- @param metric text = cosine: cosine, euclidean or jensen_shannon
--- @param min_persistence number = 0.2: leave out holes that do not live longer
+-- @param top_holes integer = 10: look at this many of the most persistent holes
 -- @param samples integer = 10: disjoint samples, from the department and from the others
 -- @param sample_size integer = null: documents per sample; by default the same for both
 -- @param seed integer = 0: chooses the samples
@@ -32,14 +32,15 @@ CREATE TABLE department_mixups AS
 SELECT hole_id, persistence, n_added,
        array_avg(array_agg(mixup ORDER BY sample) FILTER (WHERE side = 'department')) AS department,
        array_avg(array_agg(mixup ORDER BY sample) FILTER (WHERE side = 'others')) AS others
-FROM mixup(topics, sides, metric => $metric, min_persistence => $min_persistence,
-           group_by => 'side', samples => $samples, sample_size => $sample_size, seed => $seed)
+FROM mixup(topics, sides, metric => $metric, group_by => 'side',
+           samples => $samples, sample_size => $sample_size, seed => $seed)
+WHERE hole_id <= $top_holes
 GROUP BY hole_id, persistence, n_added
 ORDER BY hole_id;
 
 -- @print Mean mixup of the persistent holes, starting with those where the department leads
 SELECT hole_id, round(persistence, 3) AS persistence, n_added AS sample_size,
-       round(department, 3) AS department, round(others, 3) AS others
-FROM department_mixups AS m
-ORDER BY m.department - m.others DESC, hole_id
-LIMIT 20;
+       round(department, 3) AS department, round(others, 3) AS others,
+       round(department - others, 3) AS difference
+FROM department_mixups
+ORDER BY difference DESC, hole_id;

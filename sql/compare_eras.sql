@@ -8,12 +8,13 @@
 --
 -- @table topics(id, embedding, words?): the landscape, made from the training years
 -- @table documents(id, year, embedding): documents of all years, in the same space as the topics
--- @table papers?(id, title?, era?): anything known about the documents, to join to the fillers
+-- @table papers?(id, title?, era?): metadata to join to the fillers, except for a column named era
 --
 -- @param train_from integer: the first training year; earlier documents are the era 'before'
 -- @param train_to integer: the last training year; later documents are the era 'after'
 -- @param metric text = cosine: cosine, euclidean or jensen_shannon
--- @param min_persistence number = 0.2: a hole that lives longer is examined on its own
+-- @param top_holes integer = 10: examine this many of the most persistent holes one by one
+-- @param min_persistence number = null: examine all that live longer instead; the paper takes 0.2
 -- @param overlap boolean = false: draw overlapping samples, as the paper does; no p-values then
 -- @param samples integer = null: samples per era; 10, or 100 with overlap
 -- @param sample_size integer = null: documents per sample; by default the same for both eras
@@ -52,6 +53,9 @@ SELECT * FROM persistence(topics, metric => $metric) ORDER BY hole_id;
 -- @check
 SELECT 'the topics have no holes, so there is nothing to compare' FROM holes HAVING count(*) = 0;
 
+CREATE VIEW persistent AS
+SELECT hole_id FROM holes WHERE coalesce(persistence > $min_persistence, hole_id <= $top_holes);
+
 -- Disjoint samples are independent, so they can be tested. Overlapping ones are not: a test on them
 -- finds a difference even between two random halves of one era.
 CREATE TABLE mixups AS
@@ -84,7 +88,7 @@ WITH tests AS (
   SELECT hole_id, birth, death, persistence,
          permutation_test(mixup, era, $permutations, $seed) AS test
   FROM mixups
-  WHERE persistence > $min_persistence
+  WHERE hole_id IN (SELECT hole_id FROM persistent)
   GROUP BY hole_id, birth, death, persistence),
 ranked AS (
   SELECT hole_id, birth, death, persistence, test.mean_b AS mean_before, test.mean_a AS mean_after,
@@ -98,11 +102,12 @@ SELECT hole_id, birth, death, persistence, mean_before, mean_after,
 FROM ranked
 ORDER BY hole_id;
 
--- Boundaries and solo mixups do not depend on the samples, so one sample of one document will do.
+-- Boundaries and solo mixups do not depend on the samples, so there is no need to add them all again.
 CREATE TABLE members AS
 SELECT *
 FROM hole_members(topics, eras, metric => $metric, min_persistence => $min_persistence,
-                  group_by => 'era', samples => 1, sample_size => 1);
+                  group_by => 'era', samples => 1) AS m
+WHERE hole_id IN (SELECT hole_id FROM persistent);
 
 CREATE TABLE boundaries AS
 SELECT m.hole_id, m.loop, m.step, topics.* EXCLUDE (embedding)
@@ -118,7 +123,7 @@ WITH evidence AS (
   FROM members WHERE role = 'filler' AND solo_mixup > 0
   UNION ALL
   SELECT hole_id, era, unnest(added_ids) AS id, 1 AS hits, 0.0 AS solo_mixup
-  FROM mixups WHERE persistence > $min_persistence),
+  FROM mixups WHERE hole_id IN (SELECT hole_id FROM persistent)),
 found AS (
   SELECT hole_id, era, id, sum(hits) AS hits, max(solo_mixup) AS solo_mixup
   FROM evidence
@@ -129,7 +134,7 @@ ORDER BY found.hole_id, found.solo_mixup DESC, found.hits DESC, found.id;
 
 -- @print Holes among the topics
 SELECT (SELECT count(embedding) FROM topics) AS topics, count(*) AS holes,
-       count(*) FILTER (WHERE persistence > $min_persistence) AS persistent_holes,
+       (SELECT count(*) FROM persistent) AS examined,
        round(max(persistence), 3) AS longest_persistence
 FROM holes;
 
@@ -143,7 +148,7 @@ ORDER BY era DESC;
 -- @print After minus before. Overlapping samples give no p-value.
 SELECT round(difference, 3) AS difference, round(p_value, 6) AS p_value FROM era_test;
 
--- @print Mean mixup of the most persistent holes
+-- @print Mean mixup of the most persistent holes. p_holm is corrected for their number.
 SELECT hole_id, round(birth, 3) AS birth, round(death, 3) AS death,
        round(mean_before, 3) AS mean_before, round(mean_after, 3) AS mean_after,
        round(p_value, 6) AS p_value, round(p_holm, 6) AS p_holm

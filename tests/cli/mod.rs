@@ -3,6 +3,7 @@
 mod copy;
 mod formats;
 mod recipes;
+mod shell;
 mod statements;
 mod tables;
 

@@ -1,1 +1,332 @@
-//! The recipes.
+//! Every recipe, on the demo's landscape, whose holes are known from its geometry.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::Desk;
+
+const TABLES: [&str; 2] = [
+    "--table=topics=demo/topics.parquet",
+    "--table=documents=demo/documents.parquet",
+];
+const PAPERS: &str = "--table=papers=demo/papers.parquet";
+const YEARS: [&str; 2] = ["--param=train_from=2011", "--param=train_to=2020"];
+
+/// A desk with the demo's tables and results in `demo`.
+fn demo() -> Desk {
+    let desk = Desk::new();
+    desk.ok(&["run", "demo", "--out=demo"]);
+    desk
+}
+
+/// The arguments that run `recipe` on the demo's tables and save its results in `out`.
+fn on_demo<'a>(recipe: &'a str, more: &[&'a str]) -> Vec<&'a str> {
+    [&["run", recipe, "--out=out"], &TABLES[..], more].concat()
+}
+
+fn compare_eras<'a>(more: &[&'a str]) -> Vec<&'a str> {
+    on_demo("compare_eras", &[&YEARS[..], more].concat())
+}
+
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap()
+}
+
+#[track_caller]
+fn assert_near(value: &Value, expected: f64) {
+    assert!(
+        (number(value) - expected).abs() < 1e-6,
+        "{value} is not {expected}"
+    );
+}
+
+#[test]
+fn the_demo_finds_the_planted_hole_and_the_era_that_fills_it() {
+    let desk = Desk::new();
+    let (status, summary, notes) = desk.run(&["run", "demo"]);
+    assert_eq!((status, &*notes), (0, ""));
+    assert!(summary.contains("inside ring A"), "{summary}");
+    assert_eq!(desk.names(""), [""; 0]);
+
+    let desk = demo();
+    let holes = desk.rows("SELECT * FROM 'demo/hole_tests.parquet'");
+    assert_eq!(holes.as_array().unwrap().len(), 2);
+    for (hole, tilt) in [(&holes[0], 40f64), (&holes[1], 30.0)] {
+        // A ring of twelve closes when neighbours join, and fills when a third of a turn does.
+        let distance =
+            |turn: f64| tilt.to_radians().sin().powi(2) * (1.0 - turn.to_radians().cos());
+        assert_near(&hole["birth"], distance(30.0));
+        assert_near(&hole["death"], distance(120.0));
+    }
+    assert!(number(&holes[0]["difference"]) > 0.4 && number(&holes[0]["p_holm"]) < 0.001);
+    assert!(number(&holes[1]["p_holm"]) > 0.05);
+    let test = &desk.rows("SELECT * FROM 'demo/era_test.parquet'")[0];
+    for mean in ["mean_before", "mean_after"] {
+        assert_near(
+            &test[mean],
+            number(&holes[0][mean]) + number(&holes[1][mean]),
+        );
+    }
+    assert!(number(&test["p_value"]) < 0.001);
+
+    let rings = "SELECT hole_id, words[1] AS ring, count(*) AS topics
+                 FROM 'demo/boundaries.parquet' GROUP BY 1, 2 ORDER BY 1";
+    assert_eq!(
+        desk.csv(rings),
+        "hole_id,ring,topics\n1,ring A,12\n2,ring B,12\n"
+    );
+    let strong = "SELECT DISTINCT hole_id, era, title LIKE '%inside ring A' AS inside
+                  FROM 'demo/fillers.parquet' WHERE solo_mixup > 0.3";
+    assert_eq!(desk.csv(strong), "hole_id,era,inside\n1,after,true\n");
+}
+
+#[test]
+fn fillers_are_those_of_hole_members_and_samples_are_disjoint() {
+    let desk = demo();
+    let direct = "SELECT hole_id, era, added_id AS id, hits, solo_mixup
+        FROM hole_members('demo/topics.parquet',
+               (SELECT *, CASE WHEN year < 2011 THEN 'before' ELSE 'after' END AS era
+                FROM 'demo/documents.parquet' WHERE year NOT BETWEEN 2011 AND 2020),
+               group_by => 'era', samples => 10)
+        WHERE role = 'filler' ORDER BY 1, 3";
+    let saved =
+        "SELECT hole_id, era, id, hits, solo_mixup FROM 'demo/fillers.parquet' ORDER BY 1, 3";
+    assert_eq!(desk.csv(saved), desk.csv(direct));
+    let sizes = "SELECT count(*) AS n, min(n_added) AS least, max(n_added) AS most,
+                   (SELECT max(hits) FROM 'demo/fillers.parquet') AS hits FROM 'demo/totals.parquet'";
+    assert_eq!(desk.csv(sizes), "n,least,most,hits\n20,40,40,1\n");
+}
+
+#[test]
+fn p_values_are_corrected_by_holm() {
+    let desk = Desk::new();
+    let points = |from, to| {
+        format!(
+            "SELECT value AS id, 2000 + value % 2 * 30 AS year,
+                    [sin(value * value), sin(value * value * 2) + value % 2 * 0.4] AS embedding
+             FROM range({from}, {to})"
+        )
+    };
+    let (topics, documents) = (points(0, 80), points(100, 900));
+    desk.ok(&["-c", &format!("COPY ({topics}) TO 'demo/topics.parquet'")]);
+    desk.ok(&[
+        "-c",
+        &format!("COPY ({documents}) TO 'demo/documents.parquet'"),
+    ]);
+    desk.ok(&compare_eras(&[
+        "--param=metric=euclidean",
+        "--param=min_persistence=0",
+        "--param=top_holes=3",
+    ]));
+    let rows = desk.rows("SELECT p_value, p_holm FROM 'out/hole_tests.parquet' ORDER BY p_value");
+    let rows = rows.as_array().unwrap();
+    assert!(rows.len() > 5);
+    let mut expected = 0f64;
+    for (rank, row) in rows.iter().enumerate() {
+        let scaled = (rows.len() - rank) as f64 * number(&row["p_value"]);
+        expected = expected.max(scaled).min(1.0);
+        assert_near(&row["p_holm"], expected);
+    }
+    assert!(number(&rows[0]["p_holm"]) < 1.0 && expected == 1.0);
+}
+
+#[test]
+fn overlapping_samples_give_no_p_value() {
+    let desk = demo();
+    let sql = "SELECT count(*) AS samples, max(n_added) AS size,
+                 (SELECT count(p_value) FROM 'out/era_test.parquet') +
+                 (SELECT count(p_value) + count(p_holm) FROM 'out/hole_tests.parquet') AS p_values
+               FROM 'out/totals.parquet'";
+    let overlap = "--param=overlap=true";
+    desk.ok(&compare_eras(&[overlap]));
+    assert_eq!(desk.csv(sql), "samples,size,p_values\n200,40,0\n");
+    desk.ok(&compare_eras(&[
+        overlap,
+        "--param=samples=3",
+        "--param=sample_size=300",
+    ]));
+    assert_eq!(desk.csv(sql), "samples,size,p_values\n6,300,0\n");
+}
+
+#[test]
+fn a_copy_of_a_recipe_gives_the_same_files_at_any_thread_count() {
+    let desk = demo();
+    desk.write("mine.sql", desk.ok(&["run", "compare_eras", "--sql"]));
+    for threads in ["--threads=1", "--threads=5"] {
+        desk.ok(&on_demo("mine.sql", &[YEARS[0], YEARS[1], PAPERS, threads]));
+        assert_eq!(desk.names("out").len(), 7);
+        for name in desk.names("out") {
+            let rows = |folder| desk.csv(&format!("SELECT * FROM '{folder}/{name}'"));
+            assert!(rows("out") == rows("demo"), "{name} with {threads}");
+        }
+    }
+}
+
+#[test]
+fn columns_match_whatever_their_case_and_metadata_is_optional() {
+    let desk = demo();
+    let sql =
+        "COPY (SELECT id AS \"ID\", year AS \"Year\", embedding FROM 'demo/documents.parquet')
+               TO 'demo/documents.parquet';
+               COPY (SELECT id, embedding FROM 'demo/topics.parquet') TO 'demo/topics.parquet'";
+    desk.ok(&["-c", sql]);
+    desk.ok(&compare_eras(&[]));
+    let test = |folder| desk.rows(&format!("SELECT * FROM '{folder}/era_test.parquet'"));
+    assert_eq!(test("out"), test("demo"));
+}
+
+#[test]
+fn out_keeps_other_files_and_a_failed_run_keeps_the_old_results() {
+    let desk = demo();
+    desk.write("out/notes.txt", "mine");
+    desk.ok(&compare_eras(&[]));
+    let before = desk.files("");
+    desk.fails(&compare_eras(&["--param=sample_size=9999"]), 1, "9999");
+    assert_eq!(desk.files(""), before);
+    desk.ok(&compare_eras(&["--param=seed=1"]));
+    assert_ne!(desk.files(""), before);
+    assert_eq!(desk.read("out/notes.txt"), "mine");
+
+    desk.ok(&["-c", "COPY (SELECT 1 AS x) TO 'data/topics.parquet'"]);
+    let before = desk.files("");
+    desk.fails(
+        &["run", "demo", "--out=data"],
+        1,
+        "topics.parquet is not an earlier result",
+    );
+    assert_eq!(desk.files(""), before);
+}
+
+#[test]
+fn a_recipe_says_what_it_lacks() {
+    let desk = demo();
+    let bare = ["run", "compare_eras", YEARS[0], YEARS[1]];
+    desk.fails(&bare, 2, "add --table topics=PATH");
+    desk.fails(&bare[..3], 2, "add --param train_to=VALUE");
+    desk.fails(&["run", "compare"], 2, "the recipes are demo, compare_eras");
+    desk.fails(
+        &compare_eras(&["--param=samples=ten"]),
+        2,
+        "samples is of type integer",
+    );
+    desk.fails(
+        &compare_eras(&["--table=paper=x.csv"]),
+        2,
+        "no table 'paper'",
+    );
+    let no_later = on_demo("compare_eras", &[YEARS[0], "--param=train_to=2030"]);
+    desk.fails(
+        &no_later,
+        1,
+        "400 are from before 2011 and 0 from after 2030",
+    );
+    let no_year = [
+        &bare[..],
+        &[TABLES[0], "--table=documents=demo/topics.parquet"],
+    ]
+    .concat();
+    desk.fails(
+        &no_year,
+        1,
+        "documents has no column 'year', only id, words",
+    );
+}
+
+#[test]
+fn recipes_are_listed_and_described() {
+    let desk = Desk::new();
+    let list = desk.ok(&["run"]);
+    let manual = include_str!("../../docs/recipes.md");
+    for (name, _) in lacuna::recipes::RECIPES {
+        assert!(list.contains(&format!("\n  {name} ")), "{list}");
+        let script = lacuna_udfs::runner::Script::recipe(name).unwrap();
+        let described = desk.ok(&["run", name, "--show"]);
+        let params = script.params().into_iter().map(|param| &param.name);
+        for word in params.chain(script.products().into_iter().map(|p| &p.name)) {
+            assert!(described.contains(word), "{name} does not show {word}");
+            assert!(
+                manual.contains(&format!("`{word}`")),
+                "the manual lacks {word}"
+            );
+        }
+    }
+}
+
+#[test]
+fn by_year_shows_when_the_hole_fills() {
+    let desk = demo();
+    let years = ["--param=first_year=2019", "--param=last_year=2022"];
+    desk.ok(&on_demo(
+        "by_year",
+        &[years[0], years[1], "--param=samples=1"],
+    ));
+    let sql = "SELECT year, n_added, total_mixup > 0.6 AS filled FROM 'out/year_totals.parquet'";
+    let expected =
+        "year,n_added,filled\n2019,40,false\n2020,40,false\n2021,40,true\n2022,40,true\n";
+    assert_eq!(desk.csv(sql), expected);
+}
+
+#[test]
+fn by_department_shows_who_fills_it() {
+    let desk = demo();
+    desk.ok(&on_demo("by_department", &["--param=department=Bridging"]));
+    let rows = desk.rows("SELECT * FROM 'out/department_mixups.parquet'");
+    assert!(number(&rows[0]["department"]) > 0.5 && number(&rows[0]["others"]) < 0.2);
+    assert_eq!(rows[1]["department"], json!(0.0));
+    desk.ok(&on_demo(
+        "by_department",
+        &["--param=column=year", "--param=department=2001"],
+    ));
+    let sizes = desk.csv("SELECT DISTINCT n_added FROM 'out/department_mixups.parquet'");
+    assert_eq!(sizes, "n_added\n4\n");
+    let absent = on_demo("by_department", &["--param=department=Law"]);
+    desk.fails(&absent, 1, "0 of the 1200 documents have department 'Law'");
+}
+
+#[test]
+fn by_topic_keeps_the_holes_that_border_on_it() {
+    let desk = demo();
+    let sql = "SELECT hole_id, min(id) AS first, max(id) AS last, count(*) AS topics,
+                 (SELECT bool_and(title LIKE '%ring B') FROM 'out/topic_fillers.parquet') AS b
+               FROM 'out/topic_boundaries.parquet' GROUP BY hole_id";
+    for topic in ["--param=topic=17", "--param=topic=Ring b"] {
+        desk.ok(&on_demo("by_topic", &[topic, PAPERS]));
+        assert_eq!(
+            desk.csv(sql),
+            "hole_id,first,last,topics,b\n2,13,24,12,true\n"
+        );
+    }
+    desk.fails(
+        &on_demo("by_topic", &["--param=topic=Law"]),
+        1,
+        "no topic has",
+    );
+}
+
+#[test]
+fn compare_eras_runs_on_the_acl_anthology() {
+    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data/acl");
+    if !data.exists() {
+        return eprintln!("skipped: {} is missing", data.display());
+    }
+    let desk = Desk::new();
+    let mut run = desk.command(&["run", "compare_eras", "--out=out"]);
+    run.args(["--param=train_from=2016", "--param=train_to=2022"]);
+    for table in ["topics", "documents", "papers"] {
+        run.arg(format!(
+            "--table={table}={}/{table}.parquet",
+            data.display()
+        ));
+    }
+    let (status, _, err) = super::outcome(run.output().unwrap());
+    assert_eq!(status, 0, "{err}");
+    let sql = "SELECT count(*) AS mixups, max(hole_id) AS holes, max(n_added) AS size,
+                 (SELECT count(DISTINCT hole_id) FROM 'out/fillers.parquet') AS examined,
+                 (SELECT count(*) - count(title) FROM 'out/fillers.parquet') AS untitled
+               FROM 'out/mixups.parquet'";
+    assert_eq!(
+        desk.csv(sql),
+        "mixups,holes,size,examined,untitled\n5040,252,538,10,0\n"
+    );
+}

@@ -15,6 +15,8 @@ fn a_flag_a_file_and_standard_input_run_alike() {
     desk.write("script.sql", format!("\u{feff}{sql}"));
     assert_eq!(desk.csv(sql), "x\na;b\n");
     assert_eq!(desk.ok(&["--format=csv", "-f", "script.sql"]), "x\na;b\n");
+    desk.write("returns.sql", sql.replace('\n', ""));
+    assert_eq!(desk.ok(&["--format=csv", "-f", "returns.sql"]), "x\na;b\n");
     let mut piped = desk.command(&["--format=csv"]);
     piped.stdin(File::open(desk.path("script.sql")).unwrap());
     let expected = (0, "x\na;b\n".into(), String::new());

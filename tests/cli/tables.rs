@@ -40,6 +40,19 @@ fn the_last_row_counts_as_much_as_the_first() {
 }
 
 #[test]
+fn numbers_that_stay_text_are_pointed_out() {
+    let desk = Desk::new();
+    desk.write("t.csv", "id,year\n1,2020\n2a,NA\n");
+    let (_, out, err) = desk.run(&["--format=csv", "-c", "SELECT year FROM 't.csv'"]);
+    assert_eq!(out, "year\n2020\nNA\n");
+    assert_eq!(err.lines().count(), 1, "{err}");
+    assert!(
+        err.contains("year is text") && err.contains("'NA'"),
+        "{err}"
+    );
+}
+
+#[test]
 fn tsv_and_json_arrays_are_read() {
     let desk = Desk::new();
     desk.write("t.tsv", "id\ttitle\n1\ta, b\n");
@@ -52,10 +65,10 @@ fn tsv_and_json_arrays_are_read() {
 #[test]
 fn a_file_that_would_be_misread_is_refused() {
     let desk = Desk::new();
-    let cases: [(&str, &[u8], &str); 13] = [
+    let cases: [(&str, &[u8], &str); 17] = [
         ("a.csv", b"id;score\n1;2\n", "separated by semicolons"),
         ("b.csv", b"id\tscore\n1\t2\n", "separated by tabs"),
-        ("c.csv", b"Report\nid,score\n1,2\n", "and line 2 has 2"),
+        ("c.csv", b"Report\nid,score\n1,2\n", "and 2 on line 2"),
         ("d.csv", b"Report,\nid,score\n1,2\n", "column 2 has no name"),
         ("e.csv", b"id,t\n1,\"open\n2,b\n", "line 2 is never closed"),
         ("f.csv", b"id,t\n1,caf\xe9\n", "line 2 is not UTF-8"),
@@ -63,6 +76,10 @@ fn a_file_that_would_be_misread_is_refused() {
         ("h.csv", b"id,id\n1,2\n", "two columns are named 'id'"),
         ("i.csv", b"id, year\n1, 2\n", "' year' has spaces"),
         ("j.json", b"\xef\xbb\xbf{}", "byte-order mark"),
+        ("cut.json", b"[{\"n\":1},{\"n\":", "JSON is not valid"),
+        ("open.json", b"[{\"n\":1},", "closing bracket"),
+        ("two.json", b"[{\"n\":1},{\"n\":\"x\"}]", "one type in all"),
+        ("bare.json", b"[1, 2]", "array of objects"),
         ("k.parquet", b"", "k.parquet is empty"),
         (
             "l.parquet",

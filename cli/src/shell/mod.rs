@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use lacuna_udfs::runner::{Error, Script};
 use lacuna_udfs::{Listener, reference};
 use rustyline::error::ReadlineError;
-use rustyline::history::FileHistory;
+use rustyline::history::{FileHistory, History};
 use rustyline::{CompletionType, Config, Editor};
 
 use crate::args::{Args, Format};
@@ -37,11 +37,12 @@ pub fn run(args: &Args, terminal: &Arc<Terminal>) -> Result<(), Stop> {
         return Err(Error::Usage(message.into()).into());
     }
     let session = Session::open(args, terminal)?;
-    let mut editor = new_editor().map_err(broken)?;
-    let mut history = std::env::home_dir().map(|home| home.join(HISTORY_FILE));
-    if let Some(path) = &history {
+    let config = config().map_err(broken)?;
+    let mut history = FileHistory::with_config(&config);
+    let mut file = std::env::home_dir().map(|home| home.join(HISTORY_FILE));
+    if let Some(path) = &file {
         // There is none on the first run. Any other trouble shows when a line is added.
-        editor.load_history(path).ok();
+        history.load(path).ok();
     }
     let version = env!("CARGO_PKG_VERSION");
     print(&format!(
@@ -49,16 +50,15 @@ pub fn run(args: &Args, terminal: &Arc<Terminal>) -> Result<(), Stop> {
     ))?;
     let mut format = args.format;
     loop {
-        editor.set_helper(Some(SqlHelper::new(&session)));
-        let entry = match editor.readline("lacuna> ") {
+        let entry = match read(&config, &mut history, SqlHelper::new(&session)) {
             Ok(entry) => entry,
             Err(ReadlineError::Interrupted) => continue,
             Err(ReadlineError::Eof) => return Ok(()),
             Err(error) => return Err(broken(error).into()),
         };
-        if let Some(Err(error)) = history.as_ref().map(|path| editor.append_history(path)) {
+        if let Some(Err(error)) = file.as_ref().map(|path| history.append(path)) {
             terminal.notice(&format!("the history cannot be saved: {error}"));
-            history = None;
+            file = None;
         }
         let run = |sql| session.run(Script::new(None, sql)?, format);
         let outcome = match command(&entry).as_deref() {
@@ -78,13 +78,26 @@ pub fn run(args: &Args, terminal: &Arc<Terminal>) -> Result<(), Stop> {
     }
 }
 
-fn new_editor() -> rustyline::Result<Editor<SqlHelper, FileHistory>> {
+/// Reads one entry. An editor keeps Ctrl-C for itself as long as it lives, so none outlives its entry.
+fn read(
+    config: &Config,
+    history: &mut FileHistory,
+    helper: SqlHelper,
+) -> rustyline::Result<String> {
+    let mut editor = Editor::with_history(config.clone(), std::mem::take(history))?;
+    editor.set_helper(Some(helper));
+    let entry = editor.readline("lacuna> ");
+    *history = std::mem::take(editor.history_mut());
+    entry
+}
+
+fn config() -> rustyline::Result<Config> {
     let config = Config::builder()
         .auto_add_history(true)
         .max_history_size(HISTORY_LENGTH)?
         .completion_type(CompletionType::List)
         .completion_show_all_if_ambiguous(true);
-    Editor::with_config(config.build())
+    Ok(config.build())
 }
 
 /// The words of an entry that is a command and not SQL. Other shells' habits work too.

@@ -54,6 +54,10 @@ pub(super) fn message(error: &DataFusionError) -> String {
             | ArrowError::IoError(text, _)
             | ArrowError::ParseError(text)
             | ArrowError::SchemaError(text) => text.clone(),
+            // The reader takes a field for text if any record has text there.
+            ArrowError::JsonError(text) if text.contains("expected string got") => {
+                format!("{text}; a JSON field must have one type in all records")
+            }
             other => other.to_string(),
         },
         other => other.message().into_owned(),

@@ -47,10 +47,12 @@ impl Script {
         Ok(script)
     }
 
-    /// A script of UTF-8 text, with or without a byte-order mark.
+    /// A script of UTF-8 text, with or without a byte-order mark, and with any line endings.
     pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self, Error> {
         let text = str::from_utf8(bytes)
             .map_err(|_| Error::Failed(format!("{name} is not UTF-8 text; save it as UTF-8")))?;
+        // Only a line feed ends a comment, so a file of bare returns would be one long comment.
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         Self::new(Some(name), text.trim_start_matches('\u{feff}'))
     }
 

@@ -31,11 +31,16 @@ pub(super) struct Survey {
     has_blank_rows: bool,
 }
 
+#[derive(Default)]
 struct Column {
     name: String,
     /// None while every cell has been empty.
     kind: Option<Kind>,
     has_guards: bool,
+    /// How many cells are numbers, and how many are something else.
+    numbers: usize,
+    others: usize,
+    first_other: Option<String>,
 }
 
 impl Survey {
@@ -43,11 +48,7 @@ impl Survey {
         let mut survey = Self::default();
         for path in &files.paths {
             survey.add(files, path).map_err(|cause| {
-                let cause = error::message(&cause);
-                match files.paths.len() {
-                    1 => plan_datafusion_err!("{cause}"),
-                    _ => plan_datafusion_err!("in {}, {cause}", path.display()),
-                }
+                plan_datafusion_err!("{}", files.fault(path, error::message(&cause)))
             })?;
         }
         Ok(survey)
@@ -56,6 +57,21 @@ impl Survey {
     pub fn schema(&self) -> SchemaRef {
         let fields = self.columns.iter().map(Column::field);
         Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+    }
+
+    /// A line for each column that is text although a user would take it for numbers.
+    pub fn surprises(&self) -> impl Iterator<Item = String> {
+        let mostly_numbers = |column: &&Column| column.numbers >= column.others && !column.is_id();
+        self.columns
+            .iter()
+            .filter(mostly_numbers)
+            .filter_map(|column| {
+                let (name, cell) = (&column.name, column.first_other.as_ref()?);
+                Some(format!(
+                    "the column {name} is text, not numbers, because of cells such as '{cell}'; \
+                 TRY_CAST makes numbers of the others"
+                ))
+            })
     }
 
     /// `table` without the rows of empty cells that spreadsheets leave, and without the apostrophes
@@ -104,8 +120,8 @@ impl Survey {
                 self.header(&record)?;
             } else if record.len() != self.columns.len() {
                 return plan_err!(
-                    "the header has {} cells and line {line} has {}; the first line must name \
-                     the columns, and a cell that holds a separator must be in double quotes",
+                    "the number of cells is {} in the header and {} on line {line}; the first line \
+                     must name the columns, and a cell that holds a separator must be in quotes",
                     self.columns.len(),
                     record.len()
                 );
@@ -139,26 +155,36 @@ impl Column {
     fn new(name: String) -> Self {
         Self {
             name,
-            kind: None,
-            has_guards: false,
+            ..Self::default()
         }
     }
 
     fn see(&mut self, cell: &str) {
+        if cell.is_empty() {
+            return;
+        }
         self.has_guards |= is_guarded(cell);
-        if !cell.is_empty() && self.kind != Some(Kind::Text) {
-            let own = spelling::kind(cell);
-            self.kind = Some(self.kind.map_or(own, |kind| kind.or(own)));
+        let own = spelling::kind(cell);
+        self.kind = Some(self.kind.map_or(own, |kind| kind.or(own)));
+        if matches!(own, Kind::Integer | Kind::Number) {
+            self.numbers += 1;
+        } else {
+            self.others += 1;
+            self.first_other
+                .get_or_insert_with(|| cell.chars().take(40).collect());
         }
     }
 
-    fn field(&self) -> Field {
+    fn is_id(&self) -> bool {
         let name = self.name.to_lowercase();
-        let is_id = name == "id" || name.ends_with("_id");
+        name == "id" || name.ends_with("_id")
+    }
+
+    fn field(&self) -> Field {
         let data_type = match self.kind {
             Some(Kind::Integer) => DataType::Int64,
             // 2101.10 and 2101.1 are one number but two ids.
-            Some(kind) if !is_id => kind.data_type(),
+            Some(kind) if !self.is_id() => kind.data_type(),
             _ => DataType::Utf8,
         };
         Field::new(&self.name, data_type, true)

@@ -112,6 +112,14 @@ impl Files {
         })
     }
 
+    /// A message about one of the files, which names it if there are several.
+    pub fn fault(&self, path: &Path, cause: String) -> String {
+        match self.paths.len() {
+            1 => cause,
+            _ => format!("in {}, {cause}", path.display()),
+        }
+    }
+
     /// The bytes of one of the files, decompressed.
     pub fn read(&self, path: &Path) -> Result<Box<dyn Read + Send>> {
         self.compression.convert_read(File::open(path)?)

@@ -4,8 +4,8 @@
 mod csv;
 mod files;
 pub(super) mod hive;
+mod json;
 
-use std::io::{BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -27,6 +27,7 @@ use futures::TryStreamExt;
 use url::Url;
 
 use super::error;
+use crate::listener::listener_of;
 use csv::Survey;
 pub(super) use files::FileKind;
 use files::Files;
@@ -49,54 +50,61 @@ pub(super) fn forget_listings(state: &SessionState) {
 
 async fn open_files(state: &SessionState, path: &str) -> Result<Arc<dyn TableProvider>> {
     let files = Files::find(path)?;
-    let format: Arc<dyn FileFormat> = match files.kind {
-        FileKind::Parquet => {
-            Arc::new(ParquetFormat::new().with_options(state.default_table_options().parquet))
-        }
-        FileKind::Json => Arc::new(json_format(&files)?),
-        FileKind::Csv | FileKind::Tsv => return open_csv(state, files).await,
-    };
-    let urls = file_urls(&files)?;
+    match files.kind {
+        FileKind::Parquet => open_parquet(state, &files).await,
+        FileKind::Json => open_json(state, &files).await,
+        FileKind::Csv | FileKind::Tsv => open_csv(state, &files, path).await,
+    }
+}
+
+async fn open_parquet(state: &SessionState, files: &Files) -> Result<Arc<dyn TableProvider>> {
+    let urls = file_urls(files)?;
     let store = state.runtime_env().object_store(&urls[0])?;
     let mut objects = Vec::new();
     for url in &urls {
         objects.push(store.head(url.prefix()).await?);
     }
-    objects.retain(|object| object.size > 0);
+    let format = ParquetFormat::new().with_options(state.default_table_options().parquet);
     let schema = format.infer_schema(state, &store, &objects).await?;
-    listing(state, &files, format, schema).await
+    listing(state, files, Arc::new(format), schema).await
 }
 
-async fn open_csv(state: &SessionState, files: Files) -> Result<Arc<dyn TableProvider>> {
-    let surveyed = files.clone();
-    let survey = SpawnedTask::spawn_blocking(move || Survey::of(&surveyed)).await;
-    let survey = survey.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))??;
+async fn open_json(state: &SessionState, files: &Files) -> Result<Arc<dyn TableProvider>> {
+    let is_array = json::is_array(files)?;
+    let schema = read_through(files, move |files| json::schema(files, is_array)).await?;
+    let format = JsonFormat::default()
+        .with_newline_delimited(!is_array)
+        .with_file_compression_type(files.compression);
+    listing(state, files, Arc::new(format), Arc::new(schema)).await
+}
+
+async fn open_csv(
+    state: &SessionState,
+    files: &Files,
+    path: &str,
+) -> Result<Arc<dyn TableProvider>> {
+    let survey = read_through(files, Survey::of).await?;
+    if let Some(listener) = listener_of(state.config()) {
+        for surprise in survey.surprises() {
+            listener.notice(&format!("in '{path}', {surprise}"));
+        }
+    }
     let format = CsvFormat::default()
         .with_has_header(true)
         .with_delimiter(files.kind.delimiter())
         .with_newlines_in_values(true)
         .with_file_compression_type(files.compression);
-    survey.tidy(listing(state, &files, Arc::new(format), survey.schema()).await?)
+    survey.tidy(listing(state, files, Arc::new(format), survey.schema()).await?)
 }
 
-fn json_format(files: &Files) -> Result<JsonFormat> {
-    let mut bytes = BufReader::new(files.read(&files.paths[0])?).bytes();
-    let first = bytes.find(|byte| !byte.as_ref().is_ok_and(u8::is_ascii_whitespace));
-    let is_array = match first.transpose()? {
-        Some(b'[') => true,
-        Some(b'{') | None => false,
-        Some(_) => {
-            return plan_err!(
-                "it must hold an array of objects or one object a line, as UTF-8 without a \
-                 byte-order mark"
-            );
-        }
-    };
-    // Every record counts: a field that the sample lacked would be dropped without a word.
-    Ok(JsonFormat::default()
-        .with_schema_infer_max_rec(usize::MAX)
-        .with_newline_delimited(!is_array)
-        .with_file_compression_type(files.compression))
+/// Runs a pass over the files on a thread where it may block.
+async fn read_through<T: Send + 'static>(
+    files: &Files,
+    pass: impl FnOnce(&Files) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let files = files.clone();
+    let outcome = SpawnedTask::spawn_blocking(move || pass(&files)).await;
+    outcome.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))?
 }
 
 async fn listing(
