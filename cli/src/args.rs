@@ -30,13 +30,8 @@ pub struct Args {
     #[arg(short = 'f', value_name = "FILE", conflicts_with = "sql")]
     pub file: Option<PathBuf>,
 
-    /// Make a Parquet, CSV or JSON file, glob or folder a table
-    #[arg(long = "table", value_name = "NAME=PATH", global = true, value_parser = pair)]
-    pub tables: Vec<(String, String)>,
-
-    /// Give $NAME a value
-    #[arg(long = "param", value_name = "NAME=VALUE", global = true, value_parser = pair)]
-    pub params: Vec<(String, String)>,
+    #[command(flatten)]
+    pub inputs: Inputs,
 
     /// Save a recipe's results in this folder, as Parquet
     #[arg(long, value_name = "DIR", global = true)]
@@ -59,6 +54,18 @@ pub struct Args {
     pub memory_limit: Option<usize>,
 }
 
+// These are not global flags: of those, clap drops the ones before `run` if any come after it.
+#[derive(Debug, clap::Args)]
+pub struct Inputs {
+    /// Make a Parquet, CSV or JSON file, glob or folder a table
+    #[arg(long = "table", value_name = "NAME=PATH", value_parser = pair)]
+    pub tables: Vec<(String, String)>,
+
+    /// Give $NAME a value
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = pair)]
+    pub params: Vec<(String, String)>,
+}
+
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Run a recipe, or list the recipes
@@ -71,6 +78,8 @@ pub enum Command {
         /// Print its text, and do not run it
         #[arg(long, requires = "recipe", conflicts_with = "show")]
         sql: bool,
+        #[command(flatten)]
+        inputs: Inputs,
     },
 }
 
@@ -82,12 +91,23 @@ pub enum Format {
 }
 
 impl Args {
+    /// The program's arguments, with all tables and parameters in `inputs`.
+    pub fn read() -> Self {
+        let mut args = Self::parse();
+        if let Some(Command::Run { inputs, .. }) = &mut args.command {
+            args.inputs.tables.append(&mut inputs.tables);
+            args.inputs.params.append(&mut inputs.params);
+        }
+        args
+    }
+
     /// Finds the slips that the grammar lets through.
     pub fn check(&self) -> Result<(), Error> {
         if self.command.is_some() && (self.sql.is_some() || self.file.is_some()) {
             return Err(Error::Usage("give one of -c, -f and run".into()));
         }
-        for (flag, pairs) in [("--table", &self.tables), ("--param", &self.params)] {
+        let Inputs { tables, params } = &self.inputs;
+        for (flag, pairs) in [("--table", tables), ("--param", params)] {
             for (index, (name, _)) in pairs.iter().enumerate() {
                 if pairs[..index].iter().any(|(earlier, _)| earlier == name) {
                     return Err(Error::Usage(format!("{flag} {name} is given twice")));

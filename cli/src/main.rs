@@ -12,7 +12,6 @@ use std::io::{IsTerminal, Read};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::Parser;
 use lacuna_udfs::runner::{Error, Script};
 
 use args::{Args, Command};
@@ -20,7 +19,7 @@ use session::{Session, Stop};
 use terminal::Terminal;
 
 fn main() -> ExitCode {
-    let args = Args::parse();
+    let args = Args::read();
     let terminal = Arc::new(Terminal::new());
     let Err(stop) = run(&args, &terminal) else {
         return ExitCode::SUCCESS;
@@ -36,7 +35,12 @@ fn main() -> ExitCode {
 fn run(args: &Args, terminal: &Arc<Terminal>) -> Result<(), Stop> {
     args.check()?;
     let script = match (&args.command, &args.sql, &args.file) {
-        (Some(Command::Run { recipe, show, sql }), ..) => {
+        (
+            Some(Command::Run {
+                recipe, show, sql, ..
+            }),
+            ..,
+        ) => {
             let Some(name) = recipe else {
                 return Ok(terminal::print(&recipes::list()?)?);
             };
@@ -52,8 +56,8 @@ fn run(args: &Args, terminal: &Arc<Terminal>) -> Result<(), Stop> {
         _ if std::io::stdin().is_terminal() => return shell::run(args, terminal),
         _ => standard_input()?,
     };
-    script.expect_params(args.params.iter().map(|(name, _)| name.as_str()))?;
-    script.expect_tables(args.tables.iter().map(|(name, _)| name.as_str()))?;
+    script.expect_params(args.inputs.params.iter().map(|(name, _)| name.as_str()))?;
+    script.expect_tables(args.inputs.tables.iter().map(|(name, _)| name.as_str()))?;
     Session::open(args, terminal)?.run(script, args.format)
 }
 

@@ -67,7 +67,7 @@ impl Session {
         let session = Self {
             runner: Runner::new(context.map_err(Error::from)?, terminal.clone(), formulas),
             arguments: Arguments {
-                params: args.params.clone(),
+                params: args.inputs.params.clone(),
                 out: args.out.clone(),
             },
             formulas,
@@ -75,7 +75,7 @@ impl Session {
             pool: Box::leak(Box::new(pool.map_err(cannot_start)?)),
             signals: signals.map_err(cannot_start)?,
         };
-        for (name, path) in args.tables.clone() {
+        for (name, path) in args.inputs.tables.clone() {
             let runner = session.runner.clone();
             session.wait(async move { runner.add_table(&name, &path).await })?;
         }
@@ -88,6 +88,7 @@ impl Session {
 
     /// Runs a script and prints its results.
     pub fn run(&self, script: Script, format: Format) -> Result<(), Stop> {
+        self.terminal.show_progress();
         let stdout = self.terminal.stdout();
         let mut output: Box<dyn Output> = match format {
             Format::Table => Box::new(Table::new(stdout)),

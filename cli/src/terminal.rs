@@ -14,10 +14,13 @@ use crate::session::Stop;
 const STEPS: u64 = 1000;
 const BAR: &str = "{msg} [{bar:30}] {percent:>3}% {elapsed}";
 
+type Bars = HashMap<u64, ProgressBar>;
+
 /// The user's standard error. Bars are drawn only if it is a terminal.
 pub struct Terminal {
     screen: MultiProgress,
-    bars: Mutex<HashMap<u64, ProgressBar>>,
+    /// None after work has been stopped: it may report once more, and must not draw over a prompt.
+    bars: Mutex<Option<Bars>>,
 }
 
 impl Terminal {
@@ -28,6 +31,11 @@ impl Terminal {
         }
     }
 
+    /// Draws the progress of work from now on.
+    pub fn show_progress(&self) {
+        self.bars().get_or_insert_default();
+    }
+
     /// Standard output, which takes the bars away while it writes on the same screen.
     pub fn stdout(&self) -> impl Write + Send + use<> {
         Results(io::stdout().is_terminal().then(|| self.screen.clone()))
@@ -35,7 +43,7 @@ impl Terminal {
 
     /// Says why work ended early.
     pub fn report(&self, stop: &Stop) {
-        self.bars().clear();
+        *self.bars() = None;
         match stop {
             Stop::Error(error) => self.say(&format!("error: {error}")),
             Stop::Interrupted => self.say("interrupted"),
@@ -48,7 +56,7 @@ impl Terminal {
         self.screen.suspend(write);
     }
 
-    fn bars(&self) -> MutexGuard<'_, HashMap<u64, ProgressBar>> {
+    fn bars(&self) -> MutexGuard<'_, Option<Bars>> {
         self.bars.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -59,7 +67,9 @@ impl Listener for Terminal {
     }
 
     fn progress(&self, task: u64, label: &str, share: f64) {
-        let mut bars = self.bars();
+        let Some(bars) = &mut *self.bars() else {
+            return;
+        };
         let bar = bars.entry(task).or_insert_with(|| {
             let style = ProgressStyle::with_template(BAR).expect("the template is valid");
             let bar = self.screen.add(ProgressBar::new(STEPS));
@@ -71,7 +81,9 @@ impl Listener for Terminal {
     }
 
     fn finished(&self, task: u64) {
-        self.bars().remove(&task);
+        if let Some(bars) = &mut *self.bars() {
+            bars.remove(&task);
+        }
     }
 }
 

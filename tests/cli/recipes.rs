@@ -234,6 +234,29 @@ fn a_recipe_says_what_it_lacks() {
 }
 
 #[test]
+fn flags_count_on_both_sides_of_run() {
+    let desk = demo();
+    let before = ["--param=first_year=2030", TABLES[0], "--format=csv"];
+    let after = ["run", "by_year", "--param=samples=2", TABLES[1]];
+    let out = desk.ok(&[&before[..], &after].concat());
+    assert_eq!(out.lines().count(), 2, "{out}");
+    assert!(out.contains("\n2030,20,"), "{out}");
+}
+
+#[test]
+fn the_examples_of_the_manual_run() {
+    let desk = demo();
+    let manual = include_str!("../../docs/recipes.md").replace("\\\n", "");
+    let is_example = |line: &&str| line.starts_with("lacuna run") && line.contains("--table");
+    let examples: Vec<_> = manual.lines().filter(is_example).collect();
+    assert_eq!(examples.len(), lacuna::recipes::RECIPES.len() - 1);
+    for example in examples {
+        let args: Vec<_> = example.split_whitespace().skip(1).collect();
+        assert!(desk.ok(&args).lines().count() > 5, "{example}");
+    }
+}
+
+#[test]
 fn recipes_are_listed_and_described() {
     let desk = Desk::new();
     let list = desk.ok(&["run"]);
