@@ -102,7 +102,7 @@ SELECT hole_id, birth, death, persistence, mean_before, mean_after,
 FROM ranked
 ORDER BY hole_id;
 
--- Boundaries and solo mixups do not depend on the samples, so there is no need to add them all again.
+-- Boundaries and solo mixups do not depend on the samples, so one is enough here.
 CREATE TABLE members AS
 SELECT *
 FROM hole_members(topics, eras, metric => $metric, min_persistence => $min_persistence,

@@ -59,6 +59,7 @@ fn a_killed_copy_changes_nothing_and_the_next_clears_up() {
         let mut after = desk.files("");
         after.retain(|name, _| !name.starts_with("out/.lacuna-staging-"));
         assert_eq!(after, before, "{target}");
+        desk.write("out/.lacuna-staging-half-removed/new/file", "no lock");
         desk.ok(&["-c", &copy(FOUR_ROWS, target)]);
         assert_eq!(desk.files(""), before, "{target}");
     }

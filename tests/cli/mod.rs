@@ -9,6 +9,7 @@ mod tables;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -102,6 +103,12 @@ impl Desk {
     fn csv(&self, sql: &str) -> String {
         self.ok(&["--format", "csv", "-c", sql])
     }
+}
+
+/// Says that a test is skipped, in a way that the test harness does not swallow.
+fn skip(reason: &str) {
+    let note = format!("skipped: {reason}\n");
+    std::io::stderr().write_all(note.as_bytes()).unwrap();
 }
 
 fn outcome(output: std::process::Output) -> (i32, String, String) {

@@ -331,7 +331,7 @@ fn by_topic_keeps_the_holes_that_border_on_it() {
 fn compare_eras_runs_on_the_acl_anthology() {
     let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data/acl");
     if !data.exists() {
-        return eprintln!("skipped: {} is missing", data.display());
+        return super::skip("there is no folder ../shared/data");
     }
     let desk = Desk::new();
     let mut run = desk.command(&["run", "compare_eras", "--out=out"]);

@@ -61,7 +61,7 @@ fn the_shell_completes_helps_remembers_and_survives_errors_and_ctrl_c() {
     let version = Command::new("script").arg("--version").output();
     if !version.is_ok_and(|version| String::from_utf8_lossy(&version.stdout).contains("util-linux"))
     {
-        return eprintln!("skipped: util-linux's script is missing");
+        return super::skip("util-linux's script is missing");
     }
     let desk = Desk::new();
     desk.write("papers.csv", "id,citations\n1,6000\n");

@@ -78,7 +78,7 @@ pub fn run(args: &Args, terminal: &Arc<Terminal>) -> Result<(), Stop> {
     }
 }
 
-/// Reads one entry. An editor keeps Ctrl-C for itself as long as it lives, so none outlives its entry.
+/// Reads one entry. An editor holds on to Ctrl-C while it lives, so each entry has its own.
 fn read(
     config: &Config,
     history: &mut FileHistory,

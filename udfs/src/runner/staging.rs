@@ -156,17 +156,25 @@ impl Staging {
 fn hidden_folder(parent: &Path) -> io::Result<TempDir> {
     for entry in fs::read_dir(parent)?.flatten() {
         let path = entry.path();
-        // `new` is made after the lock is taken, so a run that is just starting is safe.
-        if entry.file_name().to_string_lossy().starts_with(PREFIX)
-            && path.join("new").exists()
-            && File::open(path.join("lock")).is_ok_and(|lock| lock.try_lock().is_ok())
-        {
+        if entry.file_name().to_string_lossy().starts_with(PREFIX) && is_abandoned(&path) {
             fs::remove_dir_all(path).ok();
         }
     }
     // The error would name the hidden folder, which means nothing to the user.
     let folder = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent);
     folder.map_err(|error| error.kind().into())
+}
+
+fn is_abandoned(folder: &Path) -> bool {
+    let is_unlocked = match File::open(folder.join("lock")) {
+        Ok(lock) => lock.try_lock().is_ok(),
+        // Its run was killed while it cleared up, or has only just begun.
+        Err(error) => error.kind() == ErrorKind::NotFound,
+    };
+    // `new` is made after the lock is taken, so a run that has only just begun has none.
+    let modified = fs::metadata(folder).and_then(|metadata| metadata.modified());
+    let is_old = modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > 60));
+    is_unlocked && (is_old || folder.join("new").exists())
 }
 
 fn files_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
