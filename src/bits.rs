@@ -1,5 +1,7 @@
 //! Bitsets as plain slices of words.
 
+use crate::space::lanes::with_lanes;
+
 /// The positions of the ones in `word`, which is word number `index` of its set.
 #[inline(always)]
 pub(crate) fn ones(index: u32, mut word: u64) -> impl Iterator<Item = u32> {
@@ -37,10 +39,9 @@ pub(crate) fn word_below(index: usize, end: usize) -> u64 {
 
 /// XORs `other` into the start of `set`.
 pub(crate) fn xor_into(set: &mut [u64], other: &[u64]) {
-    pulp::Arch::new().dispatch(
-        #[inline(always)]
-        || set.iter_mut().zip(other).for_each(|(a, b)| *a ^= b),
-    );
+    with_lanes!(|_lanes| for (a, b) in set.iter_mut().zip(other) {
+        *a ^= b;
+    });
 }
 
 /// The members of exactly one of two ascending lists.

@@ -46,7 +46,7 @@ impl MemoryBudget for FixedBudget {
 pub struct Counters {
     /// Edges that were put in order and swept.
     pub edges: u64,
-    /// Passes over the distances.
+    /// Passes over all the distances.
     pub passes: u64,
     /// The most bytes that were reserved at once.
     pub peak_memory: usize,

@@ -18,6 +18,10 @@ use args::{Args, Command};
 use session::{Session, Stop};
 use terminal::Terminal;
 
+/// The engine's large, short-lived buffers cost far fewer page faults than with the system's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let args = Args::read();
     let terminal = Arc::new(Terminal::new());

@@ -1,10 +1,14 @@
-//! The integer kernels, with AVX2 where the processor has it and in plain Rust elsewhere.
+//! The SIMD kernels, with AVX2 where the processor has it and in plain Rust elsewhere.
 //!
 //! A lattice row is its squared length followed by its coordinates, two `i16` to an `i32`.
-//! A panel is sixteen rows, transposed. All arithmetic is exact, so both forms agree to the bit.
+//! A panel is sixteen rows, transposed. Integer arithmetic is exact, and floats take the same
+//! steps in both forms, so they agree to the bit.
 
 /// One value for each of the sixteen rows of a panel.
 pub(crate) type Line = [i32; 16];
+
+/// Thirty-two lattice distances, rounded.
+pub(crate) type Roots = [u16; 32];
 
 pub(crate) trait Lanes: Copy {
     /// The squared distances from each of `rows` to the rows of `panel`.
@@ -15,6 +19,14 @@ pub(crate) trait Lanes: Copy {
     fn below(self, line: &Line, bound: i32) -> u16;
     /// The square roots, rounded to the nearest.
     fn roots(self, line: &Line) -> [u16; 16];
+    /// `sums` plus the squared differences, lane by lane.
+    fn add_squares(self, sums: [f64; 4], a: [f64; 4], b: [f64; 4]) -> [f64; 4];
+    /// The smaller in each lane.
+    fn least(self, a: Roots, b: Roots) -> Roots;
+    /// A bit for each lane in which `a` is at least `b`.
+    fn at_least(self, a: Roots, b: Roots) -> u32;
+    /// Each value less `margin`, times `share / 65536`, rounded down and at least 0.
+    fn shrunk(self, values: Roots, margin: u16, share: u16) -> Roots;
 }
 
 /// Evaluates `$body` with `$lanes` bound to the best [`Lanes`], and compiled for its processor.
@@ -23,10 +35,16 @@ macro_rules! with_lanes {
         'chosen: {
             #[cfg(target_arch = "x86_64")]
             if let Some($lanes) = pulp::x86::V3::try_new() {
-                break 'chosen $lanes.vectorize(
+                #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+                fn avx2<R>(body: impl FnOnce() -> R) -> R {
+                    body()
+                }
+                let body = $crate::space::lanes::once(
                     #[inline(always)]
                     || $body,
                 );
+                // SAFETY: a `V3` exists only where the processor has all of these features.
+                break 'chosen unsafe { avx2(body) };
             }
             let $lanes = $crate::space::lanes::Plain;
             #[allow(clippy::redundant_closure_call)]
@@ -35,6 +53,26 @@ macro_rules! with_lanes {
     };
 }
 pub(crate) use with_lanes;
+
+/// Makes a closure `FnOnce` alone. Any other is called through a shim that may not be inlined,
+/// and would then be compiled without the processor's features.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub(crate) fn once<R>(closure: impl FnOnce() -> R) -> impl FnOnce() -> R {
+    closure
+}
+
+/// Asks for the cache line of `value`.
+#[inline(always)]
+pub(crate) fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch reads nothing.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
+    }
+    let _ = value;
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Plain;
@@ -75,6 +113,28 @@ impl Lanes for Plain {
     fn roots(self, line: &Line) -> [u16; 16] {
         line.map(|value| (value as f32).sqrt().round_ties_even() as u16)
     }
+
+    #[inline(always)]
+    fn add_squares(self, sums: [f64; 4], a: [f64; 4], b: [f64; 4]) -> [f64; 4] {
+        std::array::from_fn(|lane| sums[lane] + (a[lane] - b[lane]) * (a[lane] - b[lane]))
+    }
+
+    #[inline(always)]
+    fn least(self, a: Roots, b: Roots) -> Roots {
+        std::array::from_fn(|lane| a[lane].min(b[lane]))
+    }
+
+    #[inline(always)]
+    fn at_least(self, a: Roots, b: Roots) -> u32 {
+        (0..32).fold(0, |mask, lane| mask | u32::from(a[lane] >= b[lane]) << lane)
+    }
+
+    #[inline(always)]
+    fn shrunk(self, values: Roots, margin: u16, share: u16) -> Roots {
+        values.map(|value| {
+            ((u32::from(value.saturating_sub(margin)) * u32::from(share)) >> 16) as u16
+        })
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -84,7 +144,7 @@ mod avx2 {
     use pulp::cast;
     use pulp::x86::V3;
 
-    use super::{Lanes, Line, dot};
+    use super::{Lanes, Line, Roots, dot};
 
     #[inline(always)]
     fn halves(line: &Line) -> [__m256i; 2] {
@@ -154,6 +214,49 @@ mod avx2 {
             let packed = avx2._mm256_packus_epi32(roots[0], roots[1]);
             cast(avx2._mm256_permute4x64_epi64::<0b11_01_10_00>(packed))
         }
+
+        #[inline(always)]
+        fn add_squares(self, sums: [f64; 4], a: [f64; 4], b: [f64; 4]) -> [f64; 4] {
+            let Self { avx, .. } = self;
+            let difference = avx._mm256_sub_pd(cast(a), cast(b));
+            cast(avx._mm256_add_pd(cast(sums), avx._mm256_mul_pd(difference, difference)))
+        }
+
+        #[inline(always)]
+        fn least(self, a: Roots, b: Roots) -> Roots {
+            let (a, b): ([__m256i; 2], [__m256i; 2]) = (cast(a), cast(b));
+            cast([
+                self.avx2._mm256_min_epu16(a[0], b[0]),
+                self.avx2._mm256_min_epu16(a[1], b[1]),
+            ])
+        }
+
+        #[inline(always)]
+        fn at_least(self, a: Roots, b: Roots) -> u32 {
+            let Self { avx2, .. } = self;
+            let (least, b): ([__m256i; 2], [__m256i; 2]) = (cast(self.least(a, b)), cast(b));
+            let (low, high) = (
+                avx2._mm256_cmpeq_epi16(least[0], b[0]),
+                avx2._mm256_cmpeq_epi16(least[1], b[1]),
+            );
+            let packed =
+                avx2._mm256_permute4x64_epi64::<0b11_01_10_00>(avx2._mm256_packs_epi16(low, high));
+            avx2._mm256_movemask_epi8(packed) as u32
+        }
+
+        #[inline(always)]
+        fn shrunk(self, values: Roots, margin: u16, share: u16) -> Roots {
+            let Self { avx, avx2, .. } = self;
+            let (margin, share) = (
+                avx._mm256_set1_epi16(margin as i16),
+                avx._mm256_set1_epi16(share as i16),
+            );
+            let mut values: [__m256i; 2] = cast(values);
+            for half in &mut values {
+                *half = avx2._mm256_mulhi_epu16(avx2._mm256_subs_epu16(*half, margin), share);
+            }
+            cast(values)
+        }
     }
 }
 
@@ -163,6 +266,28 @@ mod tests {
     use rand_chacha::ChaCha8Rng;
 
     use super::*;
+
+    #[test]
+    fn the_chosen_comparisons_are_the_plain_ones() {
+        let mut random = ChaCha8Rng::seed_from_u64(2);
+        for _ in 0..100 {
+            let (a, mut b): (Roots, Roots) = random.random();
+            b[7] = a[7];
+            fn all(lanes: impl Lanes, a: Roots, b: Roots) -> (Roots, u32, Roots) {
+                (
+                    lanes.least(a, b),
+                    lanes.at_least(a, b),
+                    lanes.shrunk(a, b[0], b[1]),
+                )
+            }
+            assert_eq!(with_lanes!(|lanes| all(lanes, a, b)), all(Plain, a, b));
+            let [sums, x, y]: [[f64; 4]; 3] = random.random();
+            assert_eq!(
+                with_lanes!(|lanes| lanes.add_squares(sums, x, y)),
+                Plain.add_squares(sums, x, y)
+            );
+        }
+    }
 
     #[test]
     fn the_chosen_kernels_and_the_plain_ones_give_the_distances() {

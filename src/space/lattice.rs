@@ -8,6 +8,7 @@
 use rayon::prelude::*;
 
 use super::lanes::{Lanes, Line, with_lanes};
+use super::screen::{Balls, Bounds};
 use super::{Metric, Points};
 
 /// The farthest that a point lies from the origin. Its diameter squared fits an `i32`.
@@ -18,6 +19,7 @@ const GRAIN: usize = 1 << 16;
 pub(crate) struct Lattice {
     /// The row of the points in each slot.
     pub rows: Vec<u32>,
+    pub balls: Vec<Balls>,
     stride: usize,
     by_slot: Vec<i32>,
     panels: Vec<Line>,
@@ -92,6 +94,7 @@ impl Lattice {
         drop(by_row);
         let mut lattice = Self {
             rows,
+            balls: Vec::new(),
             stride,
             by_slot,
             panels: Vec::new(),
@@ -104,6 +107,7 @@ impl Lattice {
             panels.extend(lattice.transposed(std::array::from_fn(|lane| first + lane as u32)));
         }
         lattice.panels = panels;
+        lattice.balls = Balls::all(&lattice, points.dims());
         lattice
     }
 
@@ -130,16 +134,15 @@ impl Lattice {
         (0..self.stride).map(move |k| rows.map(|row| row[k]))
     }
 
-    /// A pair whose lattice distance is below this is nearer than `distance`.
-    pub fn surely_nearer(&self, distance: f64) -> f64 {
-        let chord = self.metric.chord(distance) * self.metric.chord_ratio();
-        (chord * self.scale - self.error).max(0.0)
-    }
-
-    /// A pair whose lattice distance is this or more is farther than `distance`.
-    pub fn surely_farther(&self, distance: f64) -> f64 {
+    /// The bounds for the range of scales between two distances.
+    pub fn bounds(&self, from: f64, to: f64) -> Bounds {
+        let near = self.metric.chord(from) * self.metric.chord_ratio() * self.scale - self.error;
         // `min` also takes the NaN of an infinite distance at scale 0.
-        (self.metric.chord(distance) * self.scale + self.error).min(3.0 * RADIUS)
+        let far = (self.metric.chord(to) * self.scale + self.error + 1.0).min(f64::from(u16::MAX));
+        Bounds {
+            near: near as u16,
+            far: far as u16,
+        }
     }
 
     /// Returns `(margin, share)`: of two pairs with lattice distances `x` and `y`, the first is
@@ -156,7 +159,7 @@ fn stride(points: &Points) -> usize {
 
 /// Orders rows by halving them along their main direction, again and again.
 fn arrange(order: &mut [(i32, u32)], by_row: &[i32], stride: usize) {
-    if order.len() <= 32 {
+    if order.len() <= 16 {
         return;
     }
     let packed = |row: u32| &by_row[row as usize * stride..][..stride];
@@ -168,7 +171,7 @@ fn arrange(order: &mut [(i32, u32)], by_row: &[i32], stride: usize) {
     with_lanes!(|lanes| for (key, row) in order.iter_mut() {
         *key = lanes.pair(packed(*row), &direction) - packed(*row)[0];
     });
-    let half = (order.len() / 2).next_multiple_of(if order.len() > 64 { 64 } else { 32 });
+    let half = (order.len() / 2).next_multiple_of(if order.len() > 64 { 64 } else { 16 });
     order.select_nth_unstable(half);
     let (low, high) = order.split_at_mut(half);
     if half * stride > GRAIN {

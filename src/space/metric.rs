@@ -5,6 +5,7 @@
 
 use std::f64::consts::{LN_2, SQRT_2};
 
+use super::lanes::{Lanes, with_lanes};
 use crate::VectorFault;
 
 /// How vectors are compared.
@@ -91,30 +92,32 @@ pub(super) fn magnitude(vector: &[f64]) -> f64 {
 
 #[inline(always)]
 fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
-    const LANES: usize = 16;
-    let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-    let mut rest = 0.0;
-    for (x, y) in a_rest.iter().zip(b_rest) {
-        rest += (x - y) * (x - y);
+    if a.len() < 16 {
+        return one_by_one(a, b);
     }
-    if a_chunks.is_empty() {
-        return rest;
-    }
-    let sums = pulp::Arch::new().dispatch(
-        #[inline(always)]
-        || {
-            let mut sums = [0.0; LANES];
-            for (x, y) in a_chunks.iter().zip(b_chunks) {
-                for lane in 0..LANES {
-                    sums[lane] += (x[lane] - y[lane]) * (x[lane] - y[lane]);
-                }
+    with_lanes!(|lanes| {
+        let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+        let ((a, a_fours), (b, b_fours)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+        let mut sums = [[0.0; 4]; 4];
+        for (x, y) in a.iter().zip(b) {
+            for index in 0..4 {
+                sums[index] = lanes.add_squares(sums[index], x[index], y[index]);
             }
-            sums
-        },
-    );
-    let four: [f64; 4] =
-        std::array::from_fn(|i| (sums[i] + sums[i + 4]) + (sums[i + 8] + sums[i + 12]));
-    (four[0] + four[2]) + (four[1] + four[3]) + rest
+        }
+        let [mut first, second, third, fourth] = sums;
+        for (&x, &y) in a_fours.iter().zip(b_fours) {
+            first = lanes.add_squares(first, x, y);
+        }
+        let total = |[a, b, c, d]: [f64; 4]| (a + c) + (b + d);
+        total([first, second, third, fourth].map(total)) + one_by_one(a_rest, b_rest)
+    })
+}
+
+#[inline(always)]
+fn one_by_one(a: &[f64], b: &[f64]) -> f64 {
+    a.iter()
+        .zip(b)
+        .fold(0.0, |sum, (x, y)| sum + (x - y) * (x - y))
 }
 
 fn jensen_shannon(p: &[f64], q: &[f64]) -> f64 {

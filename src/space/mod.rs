@@ -6,6 +6,7 @@ pub(crate) mod lanes;
 pub(crate) mod lattice;
 mod metric;
 mod points;
+pub(crate) mod screen;
 
 pub use graph::Graph;
 pub use landmarks::{Landmarks, landmarks};

@@ -1,7 +1,9 @@
 //! The edges so far, as a symmetric matrix of bits over slots.
 
 use crate::bits;
+use crate::space::lanes::prefetch;
 
+#[derive(Clone)]
 pub(super) struct Adjacency {
     words: usize,
     bits: Vec<u64>,
@@ -34,6 +36,20 @@ impl Adjacency {
 
     pub fn is_cone(&self) -> bool {
         self.is_cone
+    }
+
+    pub fn outgrows_cache(&self) -> bool {
+        size_of_val(self.bits.as_slice()) > 2 << 20
+    }
+
+    /// Asks for the words that adding the edge between two slots always touches.
+    #[inline(always)]
+    pub fn prefetch(&self, u: u32, v: u32) {
+        for slot in [u, v] {
+            prefetch(&self.row(slot)[u as usize / 64]);
+            prefetch(&self.row(slot)[v as usize / 64]);
+            self.summary(slot).iter().step_by(8).for_each(prefetch);
+        }
     }
 
     #[inline(always)]

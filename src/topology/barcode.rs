@@ -130,15 +130,13 @@ fn hole(space: Space<'_>, bar: &Bar) -> Option<Hole> {
         birth_edge: [a, b],
         death_triangle: None,
     };
-    if let Some(Death { edge, apex, .. }) = bar.death {
-        let [u, v] = edge.rows();
+    if let Some(death) = bar.death {
+        let [u, v] = death.edge.rows();
         hole.death = space.distance(u, v);
         if hole.persistence() <= space.noise(hole.death, [a, b, u, v]) {
             return None;
         }
-        let mut triangle = [u, v, apex];
-        triangle.sort_unstable();
-        hole.death_triangle = Some(triangle);
+        hole.death_triangle = Some(death.triangle());
     }
     Some(hole)
 }

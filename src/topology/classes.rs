@@ -171,15 +171,21 @@ impl Classes {
         self.name(fingerprint, sum)
     }
 
+    /// The rank and number of the class that a current annotation would kill.
+    pub fn victim(&self, relation: Annotation) -> Option<(Rank, u32)> {
+        let mut victim = None;
+        self.sums
+            .for_each(self.nodes[relation.0 as usize].sum, |class| {
+                victim = victim.max(Some((self.classes[class as usize].rank, class)));
+            });
+        victim
+    }
+
     /// Makes `relation` zero. Returns the rank of the class that this kills, if any.
     pub fn kill(&mut self, relation: Annotation) -> Option<Rank> {
         let relation = self.current(relation);
         let node = self.nodes[relation.0 as usize];
-        let mut victim = None;
-        self.sums.for_each(node.sum, |class| {
-            victim = victim.max(Some((self.classes[class as usize].rank, class)));
-        });
-        let (rank, class) = victim?;
+        let (rank, class) = self.victim(relation)?;
         let fingerprint = node.fingerprint ^ self.classes[class as usize].fingerprint;
         let replacement = self.names.get(&fingerprint).copied().unwrap_or_else(|| {
             self.accumulator.add(&self.sums, node.sum);

@@ -5,15 +5,14 @@
 
 use std::ops::Range;
 
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::edge::{self, Edge};
 use crate::bits;
 use crate::control::Reservation;
-use crate::space::lanes::{Lanes, with_lanes};
+use crate::space::lanes::{Lanes, prefetch, with_lanes};
 use crate::space::lattice::Lattice;
+use crate::space::screen::{Bounds, screen};
 use crate::space::{Graph, Points};
 use crate::{Control, Result};
 
@@ -25,6 +24,14 @@ pub(super) struct Window {
 }
 
 impl Window {
+    /// The empty window that splits the edges at `bound`.
+    pub fn at(bound: Edge) -> Self {
+        Self {
+            after: bound,
+            until: bound,
+        }
+    }
+
     #[inline(always)]
     pub fn contains(self, edge: Edge) -> bool {
         self.after < edge && edge <= self.until
@@ -39,7 +46,7 @@ pub(super) struct Batch {
 
 /// Edges in no order, and the memory to hold and sort them.
 pub(super) struct Part {
-    edges: Vec<Edge>,
+    pub edges: Vec<Edge>,
     memory: Reservation,
 }
 
@@ -83,9 +90,29 @@ impl Batch {
 }
 
 /// The rows that share one trip through the columns.
-const ROWS_PER_TASK: usize = 256;
+const ROWS_PER_TASK: usize = 128;
+/// The unsure pairs that are gathered before they are measured.
+const PAIRS_AT_ONCE: usize = 4096;
 /// Lattice elements that are worth a parallel task.
-const GRAIN: usize = 1 << 20;
+const GRAIN: usize = 1 << 18;
+
+/// A pair that the lattice leaves unsure: a column, and an index into the slots being screened.
+struct Pair {
+    column: u32,
+    index: u32,
+}
+
+impl Pair {
+    #[inline(always)]
+    fn extend(pairs: &mut Vec<Self>, index: usize, word: usize, columns: u64) {
+        for column in bits::ones(word as u32, columns) {
+            pairs.push(Self {
+                column,
+                index: index as u32,
+            });
+        }
+    }
+}
 
 pub(super) struct Cloud<'a> {
     pub points: &'a Points,
@@ -118,96 +145,158 @@ impl<'a> Cloud<'a> {
         Edge::new(self.points.distance(a, b), a, b, self.first_added)
     }
 
-    /// A random sample of the edges, in order, fine enough to mark off every `edges` of them.
-    pub fn quantiles(&self, edges: usize) -> Quantiles {
-        let pairs = self.pairs();
-        let count = if pairs > edges {
-            48 * pairs / edges.max(1)
-        } else {
-            0
-        };
-        let mut random = ChaCha8Rng::seed_from_u64(0);
-        let len = self.len() as u32;
-        let mut draw = |_| {
-            let u = random.random_range(0..len);
-            self.edge(u, (u + random.random_range(1..len)) % len)
-        };
-        let mut sample: Vec<Edge> = (0..count).map(&mut draw).collect();
-        sample.sort_unstable();
-        Quantiles { sample, pairs }
-    }
-
     /// Every edge in `window`.
-    pub fn edges(&self, window: Window, control: &Control) -> Result<Batch> {
+    pub fn parts(&self, window: Window, control: &Control) -> Result<Vec<Part>> {
         let len = self.len();
         let slots: Vec<u32> = (0..len as u32).collect();
         let tasks = slots.chunks(ROWS_PER_TASK);
         let stage = control.stage(self.pairs());
         // Taking tasks in turn keeps the threads level, though the first rows have most columns.
         let parts = tasks.par_bridge().map(|slots| {
-            let mut edges = Vec::new();
+            let (mut edges, mut pairs) = (Vec::new(), Vec::new());
+            let mut measure = |pairs: &mut Vec<_>| {
+                self.measure(slots, pairs, |_, _, edge| {
+                    edges.extend(window.contains(edge).then_some(edge))
+                })
+            };
             let words = slots[0] as usize / 64..len.div_ceil(64);
-            self.screen(slots, words, window, control, |index, word, _, unsure| {
-                let u = slots[index];
-                for v in bits::ones(
-                    word as u32,
-                    unsure & !bits::word_below(word, u as usize + 1),
-                ) {
-                    let edge = self.edge(u, v);
-                    if window.contains(edge) {
-                        edges.push(edge);
+            screen(
+                &self.lattice,
+                slots,
+                words,
+                self.bounds(window),
+                control,
+                #[inline(always)]
+                |index, word, _, unsure| {
+                    Pair::extend(
+                        &mut pairs,
+                        index,
+                        word,
+                        unsure & !bits::word_below(word, slots[index] as usize + 1),
+                    );
+                    if pairs.len() >= PAIRS_AT_ONCE {
+                        measure(&mut pairs);
                     }
-                }
-            })?;
+                },
+            )?;
+            measure(&mut pairs);
             stage.advance(slots.len() * (len - slots[slots.len() / 2] as usize));
             Part::new(edges, control)
         });
         control.count_pass();
-        Batch::new(parts.collect::<Result<_>>()?, control)
+        parts.collect()
     }
 
-    /// For each of `slots`, a row of bits for its edges before `window`; and those of their edges
-    /// in the window that `wanted` accepts, given the slot and the other end.
+    /// Sets in `rows`, a row of bits for each of `slots`, their edges up to `window`. Returns those
+    /// of their edges in the window that `wanted` accepts, given the slot and the other end.
     pub fn stars(
         &self,
         slots: &[u32],
+        rows: &mut [u64],
         window: Window,
         wanted: impl Fn(u32, u32) -> bool + Sync,
         control: &Control,
-    ) -> Result<(Vec<u64>, Vec<Edge>)> {
+    ) -> Result<Vec<Part>> {
         let words = self.len().div_ceil(64);
-        let step = (GRAIN / (64 * slots.len() * self.lattice.stride())).max(1);
-        let starts: Vec<usize> = (0..words).step_by(step).collect();
-        let pieces = starts.par_iter().map(|&start| {
-            let (mut earlier, mut edges) = (Vec::new(), Vec::new());
-            self.screen(
-                slots,
-                start..words.min(start + step),
-                window,
-                control,
-                |index, word, mut before, unsure| {
-                    let u = slots[index];
-                    for v in bits::ones(word as u32, unsure).filter(|&v| v != u) {
-                        let edge = self.edge(u, v);
-                        before |= u64::from(edge <= window.after) << (v % 64);
-                        if window.contains(edge) && wanted(u, v) {
-                            edges.push(edge);
-                        }
+        let piece = |slots: &[u32], words: Range<usize>, rows: &mut [u64]| {
+            let (mut edges, mut pairs) = (Vec::new(), Vec::new());
+            let mut measure = |pairs: &mut Vec<_>, rows: &mut [u64]| {
+                self.measure(slots, pairs, |index, v, edge| {
+                    if edge <= window.after {
+                        bits::insert(
+                            &mut rows[index * words.len()..],
+                            v - 64 * words.start as u32,
+                        );
+                    } else if edge <= window.until && wanted(slots[index], v) {
+                        edges.push(edge);
                     }
-                    let itself = u64::from(u as usize / 64 == word) << (u % 64);
-                    earlier.push((index * words + word, before & !itself));
+                })
+            };
+            screen(
+                &self.lattice,
+                slots,
+                words.clone(),
+                self.bounds(window),
+                control,
+                #[inline(always)]
+                |index, word, before, unsure| {
+                    let others =
+                        !(u64::from(slots[index] as usize / 64 == word) << (slots[index] % 64));
+                    rows[index * words.len() + word - words.start] = before & others;
+                    Pair::extend(&mut pairs, index, word, unsure & others);
+                    if pairs.len() >= PAIRS_AT_ONCE {
+                        measure(&mut pairs, rows);
+                    }
                 },
             )?;
-            Ok((earlier, edges))
-        });
-        let (mut rows, mut all_edges) = (vec![0; slots.len() * words], Vec::new());
-        for (earlier, edges) in pieces.collect::<Result<Vec<_>>>()? {
-            earlier
-                .into_iter()
-                .for_each(|(index, word)| rows[index] = word);
-            all_edges.extend(edges);
+            measure(&mut pairs, rows);
+            Part::new(edges, control)
+        };
+        let per_row = 64 * self.lattice.stride();
+        if let [_] = slots {
+            let step = GRAIN.div_ceil(per_row);
+            let pieces = rows.par_chunks_mut(step).enumerate();
+            return pieces
+                .map(|(index, row)| piece(slots, index * step..index * step + row.len(), row))
+                .collect();
         }
-        Ok((rows, all_edges))
+        let step = GRAIN.div_ceil(per_row * words).max(64);
+        let pieces = slots
+            .par_chunks(step)
+            .zip(rows.par_chunks_mut(step * words));
+        pieces
+            .map(|(slots, rows)| piece(slots, 0..words, rows))
+            .collect()
+    }
+
+    /// Empties `pairs`, giving each to `take` with its edge.
+    fn measure(
+        &self,
+        slots: &[u32],
+        pairs: &mut Vec<Pair>,
+        mut take: impl FnMut(usize, u32, Edge),
+    ) {
+        // Long vectors come from main memory: fetch each once, and ahead of its use.
+        let is_long = self.points.dims() >= 32;
+        if is_long {
+            pairs.sort_unstable_by_key(|pair| pair.column);
+        }
+        let mut fetched = u32::MAX;
+        for (place, &Pair { column, index }) in pairs.iter().enumerate() {
+            if let Some(ahead) = pairs
+                .get(place + 4)
+                .filter(|ahead| is_long && ahead.column != fetched)
+            {
+                fetched = ahead.column;
+                self.points
+                    .row(self.lattice.rows[fetched as usize])
+                    .iter()
+                    .step_by(8)
+                    .for_each(prefetch);
+            }
+            take(
+                index as usize,
+                column,
+                self.edge(slots[index as usize], column),
+            );
+        }
+        pairs.clear();
+    }
+
+    /// The rows in the lune of `edge`, whose ends are in the slots `ends`.
+    pub fn lune(&self, ends: [u32; 2], edge: Edge, control: &Control) -> Result<Vec<u32>> {
+        let words = self.len().div_ceil(64);
+        let mut rows = vec![0; 2 * words];
+        self.stars(
+            &ends,
+            &mut rows,
+            Window::at(edge.previous()),
+            |_, _| false,
+            control,
+        )?;
+        let lune =
+            (0..words).flat_map(|word| bits::ones(word as u32, rows[word] & rows[words + word]));
+        Ok(lune.map(|slot| self.lattice.rows[slot as usize]).collect())
     }
 
     /// Those of `others` whose edge to `slot` comes before `bound`.
@@ -217,10 +306,7 @@ impl<'a> Cloud<'a> {
         mut others: impl Iterator<Item = u32>,
         bound: Edge,
     ) -> Vec<u32> {
-        let [near, far] = self.squared_bounds(Window {
-            after: bound,
-            until: bound,
-        });
+        let [near, far] = self.bounds(Window::at(bound)).squared();
         let mut joined = Vec::new();
         with_lanes!(|lanes| for other in &mut others {
             let squared = lanes.pair(self.lattice.slot(slot), self.lattice.slot(other));
@@ -231,109 +317,10 @@ impl<'a> Cloud<'a> {
         joined
     }
 
-    /// Squared lattice distances: below the first a pair is surely before `window`, and from the
-    /// second on surely after it.
-    pub fn squared_bounds(&self, window: Window) -> [i32; 2] {
-        let [near, far] = self.bounds(window).map(f64::from);
-        [(near * near) as i32, (far * far) as i32]
-    }
-
-    /// The same bounds for the rounded roots.
-    pub fn bounds(&self, window: Window) -> [u16; 2] {
-        let near = self.lattice.surely_nearer(window.after.level().length());
-        let far = self.lattice.surely_farther(window.until.level().length());
-        [near as u16, (far as u16).saturating_add(1)]
-    }
-
-    /// Calls `visit` with an index into `slots`, a word of columns, the columns that are surely
-    /// before `window`, and those that may be in it. Words that are all after it are left out.
+    /// The lattice's bounds for `window`.
     #[inline(always)]
-    fn screen(
-        &self,
-        slots: &[u32],
-        words: Range<usize>,
-        window: Window,
-        control: &Control,
-        mut visit: impl FnMut(usize, usize, u64, u64),
-    ) -> Result<()> {
-        let lattice = &self.lattice;
-        let [near, far] = self.squared_bounds(window);
-        let rows: Vec<&[i32]> = slots.iter().map(|&slot| lattice.slot(slot)).collect();
-        let (fours, rest) = rows.as_chunks::<4>();
-        let mut masks = vec![[0u64; 2]; slots.len()];
-        with_lanes!(|lanes| {
-            for word in words.clone() {
-                control.check()?;
-                for quarter in 0..4 {
-                    let panel = lattice.panel(word * 4 + quarter);
-                    let (of_fours, of_rest) = masks.split_at_mut(fours.len() * 4);
-                    for (&rows, masks) in fours.iter().zip(of_fours.as_chunks_mut().0) {
-                        mark(lanes, lanes.block(rows, panel), [near, far], quarter, masks);
-                    }
-                    for (&row, masks) in rest.iter().zip(of_rest.as_chunks_mut().0) {
-                        mark(
-                            lanes,
-                            lanes.block([row], panel),
-                            [near, far],
-                            quarter,
-                            masks,
-                        );
-                    }
-                }
-                let real = bits::word_below(word, self.len());
-                for (index, masks) in masks.iter_mut().enumerate() {
-                    if masks[1] != 0 {
-                        let [before, within] = std::mem::take(masks);
-                        visit(index, word, before & real, within & !before & real);
-                    }
-                }
-            }
-            Ok(())
-        })
-    }
-}
-
-/// Sets, in one quarter of each row's two masks, the columns below each of two bounds.
-#[inline(always)]
-fn mark<const R: usize>(
-    lanes: impl Lanes,
-    block: [[i32; 16]; R],
-    [near, far]: [i32; 2],
-    quarter: usize,
-    masks: &mut [[u64; 2]; R],
-) {
-    let mut least = block[0];
-    for line in &block[1..] {
-        for lane in 0..16 {
-            least[lane] = least[lane].min(line[lane]);
-        }
-    }
-    if lanes.below(&least, far) != 0 {
-        for (line, masks) in block.iter().zip(masks) {
-            masks[0] |= u64::from(lanes.below(line, near)) << (16 * quarter);
-            masks[1] |= u64::from(lanes.below(line, far)) << (16 * quarter);
-        }
-    }
-}
-
-/// An estimate of how many edges come before any bound.
-pub(super) struct Quantiles {
-    sample: Vec<Edge>,
-    pairs: usize,
-}
-
-impl Quantiles {
-    /// About how many edges there are up to `bound`.
-    pub fn edges_until(&self, bound: Edge) -> usize {
-        let before = self.sample.partition_point(|&edge| edge <= bound);
-        (self.pairs as f64 * before as f64 / self.sample.len().max(1) as f64) as usize
-    }
-
-    /// A bound about `edges` after `start`, and always after it.
-    pub fn bound(&self, start: Edge, edges: usize) -> Edge {
-        let before = self.sample.partition_point(|&edge| edge <= start);
-        let more = self.sample.len() as f64 * edges as f64 / self.pairs.max(1) as f64;
-        let index = before.saturating_add(more as usize);
-        self.sample.get(index).copied().unwrap_or(Edge::END)
+    pub fn bounds(&self, window: Window) -> Bounds {
+        self.lattice
+            .bounds(window.after.level().length(), window.until.level().length())
     }
 }

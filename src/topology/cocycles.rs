@@ -10,8 +10,9 @@
 
 use super::adjacency::Adjacency;
 use super::classes::{Annotation, Classes, Rank};
-use super::edge::Edge;
+use super::edge::{Edge, Level};
 use crate::bits;
+use crate::space::lanes::prefetch;
 
 /// The triangle that kills a class: `edge` and `apex`. The edge was already homologous to the
 /// path through `via`, so the four rows span a cycle of the class.
@@ -22,19 +23,33 @@ pub(super) struct Death {
     pub via: u32,
 }
 
+impl Death {
+    /// The triangle's rows, ascending.
+    pub fn triangle(self) -> [u32; 3] {
+        let [u, v] = self.edge.rows();
+        let mut rows = [u, v, self.apex];
+        rows.sort_unstable();
+        rows
+    }
+}
+
 /// What a sweep reports to. Vertices are given as rows.
 pub(super) trait Observer {
     /// Two components merge; `row` is the higher of their lowest rows.
     fn merged(&mut self, _edge: Edge, _row: u32) {}
     /// A class is born. Returns its rank, or `None` to ignore it.
     fn born(&mut self, edge: Edge) -> Option<Rank>;
+    /// Whether the death of a class must be reported; another may be too.
+    fn follows(&self, _rank: Rank) -> bool {
+        true
+    }
     /// The class of rank `rank` dies, as `relation` becomes zero.
     fn died(&mut self, _rank: Rank, _death: Death, _relation: Annotation, _classes: &Classes) {}
     /// An edge gets an annotation other than zero.
     fn annotated(&mut self, _edge: Edge, _annotation: Annotation, _classes: &Classes) {}
     /// Orders the triangles that enter with `edge`, by their third row.
-    fn order(&self, _edge: Edge, apex: u32) -> impl Ord + Copy {
-        apex
+    fn order(&self, _edge: Edge, apex: u32) -> (bool, Level, u32) {
+        (false, Level::ZERO, apex)
     }
     /// Whether the sweep may end.
     fn is_satisfied(&self) -> bool {
@@ -106,6 +121,17 @@ impl Cocycles {
         Adjacency::memory(len) + len * (3 * size_of::<u32>() + size_of::<Vec<Entry>>())
     }
 
+    /// The bytes that the classes of real embeddings come to: about three live at a time for each
+    /// row in high dimension, and far fewer in low.
+    pub fn likely_memory(len: usize, dims: usize) -> usize {
+        len * 16 * dims.min(100)
+    }
+
+    /// The slot of each row.
+    pub fn slots(&self) -> &[u32] {
+        &self.slots
+    }
+
     /// The bytes that the classes and annotations take.
     pub fn growing_memory(&self) -> usize {
         self.classes.memory() + self.entry_count * size_of::<Entry>() * 3 / 2
@@ -138,26 +164,68 @@ impl Cocycles {
             .map_or(Annotation::ZERO, |entry| entry.annotation)
     }
 
+    /// Asks for the memory that some of the `coming` edges will need, each step of it in time for
+    /// the next.
+    #[inline(always)]
+    pub fn prefetch(&self, coming: &[Edge]) {
+        let Some(coming) = coming.first_chunk::<12>() else {
+            return;
+        };
+        for slot in self.ends(coming[11]) {
+            prefetch(&self.entries[slot as usize]);
+        }
+        let [u, v] = self.ends(coming[7]);
+        self.adjacency.prefetch(u, v);
+        for slot in [u, v] {
+            self.entries[slot as usize]
+                .iter()
+                .step_by(4)
+                .take(4)
+                .for_each(prefetch);
+        }
+        let [u, v] = self.ends(coming[3]);
+        for (from, other) in [(u, v), (v, u)] {
+            for entry in self.entries[from as usize].iter().take(12) {
+                prefetch(&self.adjacency.row(other)[entry.word as usize]);
+            }
+        }
+    }
+
     /// Finds the annotated edges from either end of a new edge into its lune, and returns whether
     /// there are any. Of the adjacency it reads only the rows' bits for active slots.
     #[inline(always)]
     pub fn probe(&mut self, [u, v]: [u32; 2]) -> bool {
-        for (hits, (from, other)) in self.hits.iter_mut().zip([(u, v), (v, u)]) {
-            hits.clear();
+        let mut any = 0;
+        for (from, other) in [(u, v), (v, u)] {
             let (entries, neighbours) = (&self.entries[from as usize], self.adjacency.row(other));
             self.work += entries.len();
             for entry in entries {
+                any |= entry.slots & neighbours[entry.word as usize];
+            }
+        }
+        any != 0 && self.gather_hits([u, v])
+    }
+
+    fn gather_hits(&mut self, [u, v]: [u32; 2]) -> bool {
+        for (hits, (from, other)) in self.hits.iter_mut().zip([(u, v), (v, u)]) {
+            hits.clear();
+            let (entries, neighbours) =
+                (&mut self.entries[from as usize], self.adjacency.row(other));
+            let mut dead = 0;
+            for entry in entries.iter_mut() {
                 let slots = entry.slots & neighbours[entry.word as usize];
                 if slots != 0 {
-                    let annotation = self.classes.current(entry.annotation);
-                    if annotation != Annotation::ZERO {
-                        hits.push(Entry {
-                            word: entry.word,
-                            annotation,
-                            slots,
-                        });
+                    entry.annotation = self.classes.current(entry.annotation);
+                    if entry.annotation == Annotation::ZERO {
+                        dead += 1;
+                    } else {
+                        hits.push(Entry { slots, ..*entry });
                     }
                 }
+            }
+            if dead > 0 {
+                entries.retain(|entry| entry.annotation != Annotation::ZERO);
+                self.entry_count -= dead;
             }
         }
         !(self.hits[0].is_empty() && self.hits[1].is_empty())
@@ -252,7 +320,9 @@ impl Cocycles {
             }
             false
         });
-        let mut triangles = Vec::new();
+        if let Some(annotation) = self.resolve_quietly(observer) {
+            return annotation;
+        }
         let mut firsts: Vec<(_, u32, u128, [Annotation; 2])> = Vec::new();
         for proposal in &self.proposals {
             let value = self.value(proposal);
@@ -267,10 +337,9 @@ impl Cocycles {
             }
         }
         firsts.sort_unstable_by_key(|first| first.0);
-        triangles.extend(firsts.into_iter().map(|(_, apex, _, terms)| (apex, terms)));
-        let (via, [a, b]) = triangles[0];
+        let (_, via, _, [a, b]) = firsts[0];
         let annotation = self.classes.add(a, b);
-        for &(apex, [a, b]) in &triangles[1..] {
+        for &(_, apex, _, [a, b]) in &firsts[1..] {
             let other = self.classes.add(a, b);
             let relation = self.classes.add(annotation, other);
             if let Some(rank) = self.classes.kill(relation) {
@@ -278,6 +347,27 @@ impl Cocycles {
             }
         }
         self.classes.current(annotation)
+    }
+
+    /// The same without ordering the triangles, where just one class dies and nobody follows it.
+    fn resolve_quietly(&mut self, observer: &impl Observer) -> Option<Annotation> {
+        let first = self.proposals[0];
+        let mut others = self
+            .proposals
+            .iter()
+            .filter(|other| self.value(other) != self.value(&first));
+        let second = *others.next()?;
+        if others.any(|other| self.value(other) != self.value(&second)) {
+            return None;
+        }
+        let [a, b] =
+            [first, second].map(|Proposal { terms, .. }| self.classes.add(terms[0], terms[1]));
+        let relation = self.classes.add(a, b);
+        if observer.follows(self.classes.victim(relation)?.0) {
+            return None;
+        }
+        self.classes.kill(relation);
+        Some(self.classes.current(a))
     }
 
     fn annotate(&mut self, edge: Edge, annotation: Annotation, observer: &mut impl Observer) {

@@ -1,21 +1,21 @@
 //! Mixup barcodes (Wagner, Arustamyan, Wheeler and Bubenik): how much earlier the holes of a
 //! base die when rows are added.
 //!
-//! This is the sweep of base and added rows together. As each birth edge of the base goes by, its
-//! cycle in the base's spanning tree gets a class of its own, a *label*, equated with the cycle's
-//! annotation. Labels rank by age below all other classes, so one dies only when a combination of
-//! the base's cycles is filled: that is the death of its bar in the image of the base's homology.
+//! Many rows are swept together with the base ([`labels`]); a few are reduced against a record of
+//! the base's own sweep ([`Cones`]).
 
 use rayon::prelude::*;
 
 use super::barcode::{Barcode, Hole};
-use super::classes::{Annotation, Classes, Rank};
-use super::cocycles::{Cocycles, Death, Observer};
+use super::classes::Rank;
+use super::cones::Cones;
 use super::edge::Edge;
-use super::solo::{self, SoloMixup};
-use super::sweep::Sweep;
+use super::labels::{self, Tree};
 use crate::space::{Points, Space};
 use crate::{Control, Result};
+
+/// The most added rows that are treated as cones.
+const FEW_ROWS: usize = 48;
 
 /// What some added rows do to one hole.
 #[derive(Debug, Clone, PartialEq)]
@@ -31,17 +31,28 @@ pub struct Mixup {
     pub added_rows: Vec<u32>,
 }
 
+/// An added row that shortens a hole on its own.
+#[derive(Debug, Clone, PartialEq)]
+pub struct SoloMixup {
+    /// The hole's place among the followed ones.
+    pub hole: u32,
+    /// The added row.
+    pub added_row: u32,
+    /// The mixup that it causes alone; above 0.
+    pub mixup: f64,
+}
+
 /// A base, prepared once for any number of additions.
 pub struct Landscape<'a> {
-    pub(super) base: &'a Points,
+    base: &'a Points,
     barcode: Barcode<'a>,
     followed: usize,
     /// For each bar's rank, its place among the followed holes.
-    pub(super) places: Vec<Option<u32>>,
+    places: Vec<Option<u32>>,
     /// The last death among the followed holes.
-    pub(super) limit: Edge,
-    /// For each row, its parent in the spanning tree and its depth.
-    tree: Vec<(u32, u32)>,
+    limit: Edge,
+    tree: Tree,
+    cones: Option<Cones>,
 }
 
 impl<'a> Landscape<'a> {
@@ -58,7 +69,7 @@ impl<'a> Landscape<'a> {
             let death = barcode.bars.all[rank as usize].death;
             limit = limit.max(death.expect("every hole among points dies").edge);
         }
-        let tree = rooted(base.len(), &barcode.bars.forest);
+        let tree = Tree::new(base.len(), &barcode.bars.forest);
         Ok(Self {
             base,
             barcode,
@@ -66,7 +77,17 @@ impl<'a> Landscape<'a> {
             places,
             limit,
             tree,
+            cones: None,
         })
+    }
+
+    /// Prepares for additions of as few as `rows` rows, which are then much quicker. It changes
+    /// no death, but may change which of several triangles that enter together is named.
+    pub fn prepare_for(&mut self, rows: usize, control: &Control) -> Result<()> {
+        if rows <= FEW_ROWS && self.followed > 0 && self.cones.is_none() {
+            self.cones = Some(Cones::new(self.base, self.limit, control)?);
+        }
+        Ok(())
     }
 
     /// The base's barcode, with all its holes.
@@ -89,47 +110,40 @@ impl<'a> Landscape<'a> {
         if rows.is_empty() || self.followed == 0 {
             return Ok(self.holes().iter().map(untouched).collect());
         }
-        let union = self.base.joined(added, rows, control)?;
-        let first_added = self.base.len() as u32;
-        let mut sweep = Sweep::new(Space::Points(&union), first_added, self.limit, control)?;
-        let mut labels = Labels {
-            union: &union,
-            first_added,
-            places: &self.places,
-            ends: vec![None; self.followed],
-            open: self.followed,
+        let ends = match self.cones.as_ref().filter(|_| rows.len() <= FEW_ROWS) {
+            Some(cones) => {
+                let mut ends = vec![None; self.followed];
+                for (rank, triangle) in cones.early_deaths(self.base, added, rows, control)? {
+                    if let Some(place) = self.place(rank) {
+                        ends[place as usize] = Some(triangle);
+                    }
+                }
+                ends
+            }
+            None => {
+                let union = self.base.joined(added, rows, control)?;
+                labels::ends(
+                    &union,
+                    &self.tree,
+                    &self.barcode.bars,
+                    &self.places,
+                    self.limit,
+                    control,
+                )?
+            }
         };
-        for (rank, bar) in (0..).zip(&self.barcode.bars.all[..self.places.len()]) {
-            sweep.run_until(bar.birth, &mut labels)?;
-            if !self.label(rank, bar.birth, &mut sweep.cocycles) {
-                labels.end(rank, bar.birth, None);
-            }
-        }
-        sweep.run_until(self.limit, &mut labels)?;
-        drop(sweep);
-        let ends = labels.ends.par_iter().zip(self.holes()).with_min_len(256);
-        let mixups = ends.map(|(end, hole)| {
-            let (edge, apex) = end.expect("a hole dies no later than in the base");
-            let [u, v] = edge.rows();
-            let Some((mixup_death, mixup)) = shortened(&union, hole, union.distance(u, v)) else {
-                return untouched(hole);
-            };
-            let mut triangle = [u, v, apex.unwrap_or_else(|| labels.nearest_added(edge))];
-            triangle.sort_unstable();
-            let (of_base, of_added) =
-                triangle.split_at(triangle.partition_point(|&row| row < first_added));
-            let added_rows = of_added
-                .iter()
-                .map(|row| rows[(row - first_added) as usize])
-                .collect();
-            Mixup {
-                mixup_death,
-                mixup,
-                base_rows: of_base.to_vec(),
-                added_rows,
-            }
-        });
-        Ok(mixups.collect())
+        let union = Union {
+            base: self.base,
+            added,
+            rows,
+        };
+        let mixups = ends.into_iter().zip(self.holes());
+        Ok(mixups
+            .map(|(end, hole)| {
+                end.and_then(|triangle| union.mixup(hole, triangle))
+                    .unwrap_or_else(|| untouched(hole))
+            })
+            .collect())
     }
 
     /// Every row of `added` that shortens a followed hole on its own, by hole and then by row.
@@ -139,30 +153,48 @@ impl<'a> Landscape<'a> {
     /// If `added` has another metric than the base.
     pub fn solo_mixups(&self, added: &Points, control: &Control) -> Result<Vec<SoloMixup>> {
         self.base.check_comparable(added)?;
-        solo::solo_mixups(self, added, control)
+        if added.is_empty() || self.followed == 0 {
+            return Ok(Vec::new());
+        }
+        let own;
+        let cones = match &self.cones {
+            Some(cones) => cones,
+            None => {
+                own = Cones::new(self.base, self.limit, control)?;
+                &own
+            }
+        };
+        let stage = control.stage(added.len());
+        let found = (0..added.len() as u32).into_par_iter().map(|added_row| {
+            stage.advance(1);
+            let union = Union {
+                base: self.base,
+                added,
+                rows: &[added_row],
+            };
+            let deaths = cones
+                .early_deaths(self.base, added, union.rows, control)?
+                .into_iter();
+            let found = deaths.filter_map(|(rank, triangle)| {
+                let hole = self.place(rank)?;
+                let (_, mixup) = union.shortened(&self.holes()[hole as usize], triangle)?;
+                Some(SoloMixup {
+                    hole,
+                    added_row,
+                    mixup,
+                })
+            });
+            let found: Vec<SoloMixup> = found.collect();
+            Ok((control.reserve(2 * size_of_val(found.as_slice()))?, found))
+        });
+        let found = found.collect::<Result<Vec<_>>>()?;
+        let mut found: Vec<_> = found.into_iter().flat_map(|(_, found)| found).collect();
+        found.par_sort_by_key(|solo| solo.hole);
+        Ok(found)
     }
 
-    /// Labels the cycle that `birth` closes, and returns whether the label outlives its birth.
-    fn label(&self, rank: Rank, birth: Edge, cocycles: &mut Cocycles) -> bool {
-        if cocycles.classes.live() == 0 {
-            return false;
-        }
-        let [mut a, mut b] = birth.rows();
-        let mut cycle = cocycles.annotation(a, b);
-        while a != b {
-            if self.tree[a as usize].1 < self.tree[b as usize].1 {
-                std::mem::swap(&mut a, &mut b);
-            }
-            let parent = self.tree[a as usize].0;
-            let step = cocycles.annotation(a, parent);
-            if step != Annotation::ZERO {
-                cycle = cocycles.classes.add(cycle, step);
-            }
-            a = parent;
-        }
-        let label = cocycles.classes.create(rank);
-        let relation = cocycles.classes.add(label, cycle);
-        cocycles.classes.kill(relation) != Some(rank)
+    fn place(&self, rank: Rank) -> Option<u32> {
+        *self.places.get(rank as usize)?
     }
 }
 
@@ -175,93 +207,55 @@ fn untouched(hole: &Hole) -> Mixup {
     }
 }
 
-/// The mixup death and mixup of a hole that dies at `length`, unless that is its own death.
-/// A difference that is only rounding noise is none.
-pub(super) fn shortened(points: &Points, hole: &Hole, length: f64) -> Option<(f64, f64)> {
-    let [a, b] = hole.birth_edge;
-    let noise = Space::Points(points).noise(hole.death, [a, b, a, b]);
-    if length - hole.birth <= noise.min(hole.persistence() / 2.0) {
-        return Some((hole.birth, 1.0));
-    }
-    (hole.death - length > noise).then(|| (length, (hole.death - length) / hole.persistence()))
+/// The base's rows, followed by the `rows` of `added`.
+struct Union<'a> {
+    base: &'a Points,
+    added: &'a Points,
+    rows: &'a [u32],
 }
 
-/// Each row's parent and depth in the spanning tree, from row 0.
-fn rooted(len: usize, forest: &[Edge]) -> Vec<(u32, u32)> {
-    let mut neighbours = vec![Vec::new(); len];
-    for [a, b] in forest.iter().map(|edge| edge.rows()) {
-        neighbours[a as usize].push(b);
-        neighbours[b as usize].push(a);
+impl Union<'_> {
+    fn vector(&self, row: u32) -> &[f64] {
+        match (row as usize).checked_sub(self.base.len()) {
+            Some(index) => self.added.row(self.rows[index]),
+            None => self.base.row(row),
+        }
     }
-    let mut tree = vec![(0, 0); len];
-    let mut stack: Vec<u32> = (0..len.min(1) as u32).collect();
-    while let Some(row) = stack.pop() {
-        let (parent, depth) = tree[row as usize];
-        for &child in neighbours[row as usize]
+
+    fn distance(&self, a: u32, b: u32) -> f64 {
+        self.base.metric().distance(self.vector(a), self.vector(b))
+    }
+
+    fn mixup(&self, hole: &Hole, mut triangle: [u32; 3]) -> Option<Mixup> {
+        let (mixup_death, mixup) = self.shortened(hole, triangle)?;
+        triangle.sort_unstable();
+        let first_added = self.base.len() as u32;
+        let (of_base, of_added) =
+            triangle.split_at(triangle.partition_point(|&row| row < first_added));
+        let added_rows = of_added
             .iter()
-            .filter(|&&child| depth == 0 || child != parent)
-        {
-            tree[child as usize] = (row, depth + 1);
-            stack.push(child);
+            .map(|row| self.rows[(row - first_added) as usize])
+            .collect();
+        Some(Mixup {
+            mixup_death,
+            mixup,
+            base_rows: of_base.to_vec(),
+            added_rows,
+        })
+    }
+
+    /// The mixup death and mixup of a hole that `triangle` fills, unless it fills it no earlier
+    /// than the base does. A difference that is only rounding noise is none.
+    fn shortened(&self, hole: &Hole, [a, b, c]: [u32; 3]) -> Option<(f64, f64)> {
+        let death = self
+            .distance(a, b)
+            .max(self.distance(a, c))
+            .max(self.distance(b, c));
+        let [u, v] = hole.birth_edge;
+        let noise = Space::Points(self.base).noise(hole.death, [u, v, u, v]);
+        if death - hole.birth <= noise.min(hole.persistence() / 2.0) {
+            return Some((hole.birth, 1.0));
         }
-    }
-    tree
-}
-
-/// Records how the labels of the followed holes die.
-struct Labels<'a> {
-    union: &'a Points,
-    first_added: u32,
-    places: &'a [Option<u32>],
-    /// For each followed hole, the edge at which it dies and, unless that is its birth edge, the
-    /// third row of the triangle.
-    ends: Vec<Option<(Edge, Option<u32>)>>,
-    open: usize,
-}
-
-impl Labels<'_> {
-    fn end(&mut self, rank: Rank, edge: Edge, apex: Option<u32>) {
-        if let Some(&Some(place)) = self.places.get(rank as usize) {
-            self.ends[place as usize] = Some((edge, apex));
-            self.open -= 1;
-        }
-    }
-
-    fn reach(&self, edge: Edge, apex: u32) -> Edge {
-        let [u, v] = edge.rows();
-        let length = self
-            .union
-            .distance(u, apex)
-            .max(self.union.distance(v, apex));
-        Edge::new(length, 0, apex, self.first_added)
-    }
-
-    /// The added row nearest to both ends of `edge`. Taking the first in the lune instead would
-    /// favour low ids.
-    fn nearest_added(&self, edge: Edge) -> u32 {
-        let added = self.first_added..self.union.len() as u32;
-        added
-            .min_by_key(|&row| self.reach(edge, row))
-            .expect("rows were added")
-    }
-}
-
-impl Observer for Labels<'_> {
-    fn born(&mut self, _: Edge) -> Option<Rank> {
-        Some(Rank::MAX)
-    }
-
-    fn died(&mut self, rank: Rank, death: Death, _: Annotation, _: &Classes) {
-        self.end(rank, death.edge, Some(death.apex));
-    }
-
-    /// The base's own triangles come first, so that added rows are blamed only for what they do;
-    /// then the smallest, so that ids do not decide who fills a hole.
-    fn order(&self, edge: Edge, apex: u32) -> impl Ord + Copy {
-        (apex >= self.first_added, self.reach(edge, apex))
-    }
-
-    fn is_satisfied(&self) -> bool {
-        self.open == 0
+        (hole.death - death > noise).then(|| (death, (hole.death - death) / hole.persistence()))
     }
 }

@@ -29,17 +29,21 @@ mod classes;
 mod cloud;
 mod cocycles;
 mod components;
+mod cones;
 mod edge;
+mod history;
+mod labels;
 mod lunes;
 mod mixup;
 mod neighbours;
-mod solo;
+
 mod sums;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod watch;
+mod windows;
 
 pub use barcode::{Barcode, Hole};
 pub use components::{Component, components};
-pub use mixup::{Landscape, Mixup};
-pub use solo::SoloMixup;
+pub use mixup::{Landscape, Mixup, SoloMixup};

@@ -1,7 +1,11 @@
-//! Each row's neighbours, nearest first.
+//! The short edges of a space, as each row's list of neighbours, nearest first.
 
+use super::cloud::{Batch, Cloud, Part, Window};
 use super::edge::Edge;
+use super::windows::Quantiles;
 use crate::control::Reservation;
+use crate::space::lattice::Lattice;
+use crate::space::{Graph, Points};
 use crate::{Control, Result};
 
 /// A neighbour, with the place in the filtration of the edge that leads to it.
@@ -12,14 +16,54 @@ pub(super) struct Neighbour {
 }
 
 pub(super) struct Neighbours {
+    batch: Batch,
+    complete_until: Edge,
     starts: Vec<usize>,
     lists: Vec<Neighbour>,
     _memory: Reservation,
 }
 
 impl Neighbours {
-    /// The lists of `len` rows, from edges in order.
-    pub fn new(len: usize, edges: &[Edge], control: &Control) -> Result<Self> {
+    /// All the edges of a graph of `len` rows.
+    pub fn of_graph(graph: &Graph, len: usize, control: &Control) -> Result<Self> {
+        Self::new(
+            len,
+            Batch::of_graph(graph, Edge::END, control)?,
+            Edge::END,
+            control,
+        )
+    }
+
+    /// About the first `size` edges, up to `limit`, and the `others`. Which they are depends on
+    /// the arguments alone.
+    pub fn of_points(
+        points: &Points,
+        size: usize,
+        limit: Edge,
+        others: impl Iterator<Item = Edge>,
+        control: &Control,
+    ) -> Result<Self> {
+        let _memory = control.reserve(Lattice::memory(points))?;
+        let cloud = Cloud::new(points, u32::MAX);
+        let until = Quantiles::new(&cloud, size)
+            .bound(Edge::START, size)
+            .min(limit);
+        let mut parts = cloud.parts(
+            Window {
+                after: Edge::START,
+                until,
+            },
+            control,
+        )?;
+        parts.push(Part::new(
+            others.filter(|&edge| edge > until).collect(),
+            control,
+        )?);
+        Self::new(points.len(), Batch::new(parts, control)?, until, control)
+    }
+
+    fn new(len: usize, batch: Batch, complete_until: Edge, control: &Control) -> Result<Self> {
+        let edges = &batch.edges;
         let memory = control
             .reserve(2 * edges.len() * size_of::<Neighbour>() + 2 * len * size_of::<usize>())?;
         let mut starts = vec![0; len + 1];
@@ -40,10 +84,28 @@ impl Neighbours {
             }
         }
         Ok(Self {
+            batch,
+            complete_until,
             starts,
             lists,
             _memory: memory,
         })
+    }
+
+    /// The listed edges, in order.
+    #[inline(always)]
+    pub fn edges(&self) -> &[Edge] {
+        &self.batch.edges
+    }
+
+    /// Every edge up to this bound is listed.
+    pub fn complete_until(&self) -> Edge {
+        self.complete_until
+    }
+
+    /// How many listed edges come before `edge`.
+    pub fn place(&self, edge: Edge) -> u32 {
+        self.edges().partition_point(|&listed| listed < edge) as u32
     }
 
     #[inline(always)]
@@ -52,8 +114,16 @@ impl Neighbours {
     }
 
     /// The neighbours whose edges come before the place `end`.
-    pub fn before(&self, row: u32, end: u32) -> &[Neighbour] {
-        let all = self.of(row);
-        &all[..all.partition_point(|neighbour| neighbour.place < end)]
+    #[inline(always)]
+    pub fn before(&self, row: u32, end: u32) -> impl Iterator<Item = &Neighbour> {
+        self.of(row)
+            .iter()
+            .take_while(move |neighbour| neighbour.place < end)
+    }
+
+    /// The edge that leads to a neighbour.
+    #[inline(always)]
+    pub fn edge(&self, neighbour: &Neighbour) -> Edge {
+        self.edges()[neighbour.place as usize]
     }
 }

@@ -1,49 +1,39 @@
-//! Takes the edges through [`Cocycles`] in order, a window at a time, skipping those that cannot
-//! matter.
+//! Takes the edges through [`Cocycles`] in order, a window at a time.
 //!
-//! At first every edge is swept. Once few vertices touch a live class, the edges with an empty
-//! lune are found all at once, and from then on only the edges at *watched* vertices are swept:
-//! those that touch a live class or are about to. Any other edge has a lune that proposes zero.
-//! The adjacency is complete in the rows and columns of watched vertices. Where the windows fall
-//! changes the speed and never the result.
+//! At first every edge is swept. Once the graph is dense enough, the edges with an empty lune are
+//! found all at once ([`lunes`]); and once few vertices touch a live class, a [`Watch`] skips the
+//! edges of all others. The sweep ends when no class lives and none is to come.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
-
-use super::cloud::{Batch, Cloud, Part, Quantiles, Window};
+use super::adjacency::Adjacency;
+use super::cloud::{Batch, Cloud, Window};
 use super::cocycles::{Cocycles, Observer};
 use super::edge::Edge;
 use super::lunes;
+use super::watch::Watch;
+use super::windows::{self, Quantiles};
 use crate::control::Reservation;
 use crate::space::Space;
+use crate::space::lanes::with_lanes;
 use crate::space::lattice::Lattice;
-use crate::{Control, Error, Result, bits};
+use crate::{Control, Error, Result};
 
-/// The most edges in one window, whatever the memory.
-const MAX_WINDOW: usize = 1 << 27;
 /// How many edges pass between looks at the [`Control`].
 const CHECK_EVERY: usize = 1024;
+/// From this many edges on, another thread searches for empty lunes while a window is swept.
+const WORTH_A_THREAD: usize = if cfg!(test) { 256 } else { 1 << 16 };
 
-/// How many edges the first window of `len` points should have.
-///
-/// In high dimension a pass is dear, and one window should reach the scale at which most pairs
-/// have a common neighbour. In low dimension passes are cheap, and the windows start small.
-pub(super) fn first_window(len: usize, dims: usize) -> usize {
-    let degree = (len as f64).sqrt() * (dims as f64 / 10.0).clamp(0.5, 3.5);
-    ((len as f64 * degree / 2.0) as usize).clamp(if cfg!(test) { 1 } else { 4096 }, MAX_WINDOW)
-}
-
-/// The state of a sweep that skips edges.
-struct Watch {
-    /// The empty-lune edges still to come.
-    critical: VecDeque<Edge>,
-    watched: Vec<bool>,
-    /// The window's edges at vertices that came to be watched within it.
-    late: BinaryHeap<Reverse<Edge>>,
+/// What sweeping an edge changes.
+struct State {
+    cocycles: Cocycles,
+    watch: Option<Watch>,
+    /// The place in the window of the next edge.
+    next: usize,
+    memory: Reservation,
 }
 
 pub(super) struct Sweep<'a> {
-    pub cocycles: Cocycles,
+    state: State,
+    /// `None` for a graph, whose edges are all in one window.
     cloud: Option<(Cloud<'a>, Quantiles)>,
     control: &'a Control,
     /// The last edge that matters.
@@ -51,14 +41,14 @@ pub(super) struct Sweep<'a> {
     /// The end of the window in `batch`.
     until: Edge,
     batch: Batch,
-    next: usize,
-    watch: Option<Watch>,
+    /// The empty-lune edges, if they were found before the watch needs them.
+    critical: Option<Vec<Edge>>,
     _fixed_memory: Reservation,
-    growing_memory: Reservation,
 }
 
 impl<'a> Sweep<'a> {
     /// A sweep of `space` up to `limit`. The rows from `first_added` on are not of the base.
+    /// If even the narrowest windows would not fit the memory, it is refused before any work.
     pub fn new(
         space: Space<'a>,
         first_added: u32,
@@ -67,23 +57,23 @@ impl<'a> Sweep<'a> {
     ) -> Result<Self> {
         let len = space.len();
         let mut fixed = Cocycles::fixed_memory(len);
-        let least_for_edges = match space {
+        let least_besides = match space {
             Space::Points(points) => {
                 fixed += Lattice::memory(points);
-                let window = least_window(len) * 4 * Batch::BYTES_PER_EDGE;
-                window + lunes::memory(len, points.dims())
+                2 * windows::least_size(len) * Batch::BYTES_PER_EDGE
+                    + lunes::memory(len, points.dims())
+                    + Cocycles::likely_memory(len, points.dims())
             }
             Space::Graph(graph) => graph.pairs().len() * Batch::BYTES_PER_EDGE,
         };
-        let mut fixed_memory = control.reserve(fixed + least_for_edges)?;
+        let mut fixed_memory = control.reserve(fixed + least_besides)?;
         fixed_memory.resize(fixed)?;
         control.set_progress(0.0);
         let (cloud, rows, batch, until) = match space {
             Space::Points(points) => {
                 let cloud = Cloud::new(points, first_added);
-                let quantiles =
-                    cloud.quantiles(first_window(len, points.dims()).min(room(len, control)));
-                let rows = cloud.lattice.rows.clone();
+                let size = windows::first_size(len, points.dims()).min(windows::room(len, control));
+                let (quantiles, rows) = (Quantiles::new(&cloud, size), cloud.lattice.rows.clone());
                 (
                     Some((cloud, quantiles)),
                     rows,
@@ -98,197 +88,137 @@ impl<'a> Sweep<'a> {
                 limit,
             ),
         };
-        Ok(Self {
+        let state = State {
             cocycles: Cocycles::new(rows),
+            watch: None,
+            next: 0,
+            memory: control.reserve(0)?,
+        };
+        Ok(Self {
+            state,
             cloud,
             control,
             limit,
             until,
             batch,
-            next: 0,
-            watch: None,
+            critical: None,
             _fixed_memory: fixed_memory,
-            growing_memory: control.reserve(0)?,
         })
     }
 
+    pub fn cocycles(&mut self) -> &mut Cocycles {
+        &mut self.state.cocycles
+    }
+
     /// Sweeps up to and with `stop`, or until `observer` is satisfied.
-    pub fn run_until(&mut self, stop: Edge, observer: &mut impl Observer) -> Result<()> {
+    pub fn run_until(&mut self, stop: Edge, observer: &mut (impl Observer + Send)) -> Result<()> {
         loop {
-            let stage = self.control.stage(self.batch.edges.len());
-            loop {
-                let swept = pulp::Arch::new().dispatch(
-                    #[inline(always)]
-                    || self.sweep_some(stop, observer),
-                )?;
-                self.control.count_edges(swept);
-                self.control.check()?;
-                if self.cocycles.is_cluttered() {
-                    self.cocycles.compact(self.control)?;
-                }
-                if swept < CHECK_EVERY {
-                    break;
-                }
-                self.account()?;
-                if self.watch.is_none() {
-                    stage.advance(swept);
-                }
+            let (cloud, edges, control) = (
+                self.cloud.as_ref().map(|(cloud, _)| cloud),
+                &self.batch.edges,
+                self.control,
+            );
+            let is_whole = self.state.next == 0 && self.until <= stop && self.until < self.limit;
+            let is_searched = self.critical.is_some() || self.state.watch.is_some();
+            let ahead = (is_whole
+                && !is_searched
+                && edges.len() >= WORTH_A_THREAD
+                && rayon::current_num_threads() > 1)
+                .then(|| self.graph_ahead())
+                .flatten();
+            let mut sweep = || self.state.sweep(edges, stop, cloud, observer, control);
+            if let (Some(cloud), Some((graph, ends, _memory))) = (cloud, ahead) {
+                let rest = Window {
+                    after: self.until,
+                    until: self.limit,
+                };
+                let (swept, critical) = rayon::join(sweep, || {
+                    search_ahead(cloud, graph, edges, &ends, rest, control)
+                });
+                swept?;
+                self.critical = critical?;
+            } else {
+                sweep()?;
             }
-            if self.until >= stop.min(self.limit) || self.is_over(observer) {
+            if self.until >= stop.min(self.limit) || self.state.is_over(observer) {
                 return Ok(());
             }
             self.load_window()?;
         }
     }
 
-    fn is_over(&self, observer: &impl Observer) -> bool {
-        let nothing_to_come =
-            |watch: &Watch| watch.critical.is_empty() && self.cocycles.classes.live() == 0;
-        observer.is_satisfied()
-            || self.cocycles.adjacency.is_cone()
-            || self.watch.as_ref().is_some_and(nothing_to_come)
+    /// A copy of the adjacency and the slot of each row, if there is memory to spare for them.
+    fn graph_ahead(&self) -> Option<(Adjacency, Vec<u32>, Reservation)> {
+        let cocycles = &self.state.cocycles;
+        let bytes = Adjacency::memory(self.cloud.as_ref()?.0.len());
+        let memory = self.control.reserve(bytes).ok().filter(|_| {
+            self.control.available_memory() > 2 * bytes + size_of_val(self.batch.edges.as_slice())
+        })?;
+        Some((
+            cocycles.adjacency.clone(),
+            cocycles.slots().to_vec(),
+            memory,
+        ))
     }
 
-    fn account(&mut self) -> Result<()> {
-        let late = self.watch.as_ref().map_or(0, |watch| watch.late.capacity());
-        self.growing_memory
-            .resize(self.cocycles.growing_memory() + late * size_of::<Edge>())
-    }
-
-    /// Sweeps up to [`CHECK_EVERY`] edges of the window, and returns how many.
-    #[inline(always)]
-    fn sweep_some(&mut self, stop: Edge, observer: &mut impl Observer) -> Result<usize> {
-        if self.is_over(observer) {
-            return Ok(0);
-        }
-        for count in 0..CHECK_EVERY {
-            let Some(edge) = self.next_edge(stop) else {
-                return Ok(count);
-            };
-            let [u, v] = self.cocycles.ends(edge);
-            if self.cocycles.probe([u, v]) {
-                self.add_probed(edge, observer)?;
-            } else if self.is_critical(edge, [u, v]) {
-                self.cocycles.add_critical(edge, observer);
-            }
-            self.cocycles.adjacency.insert(u, v);
-        }
-        Ok(CHECK_EVERY)
-    }
-
-    #[inline(always)]
-    fn next_edge(&mut self, stop: Edge) -> Option<Edge> {
-        let next = self.batch.edges.get(self.next).copied();
-        if let Some(watch) = &mut self.watch
-            && let Some(&Reverse(late)) = watch.late.peek()
-            && late <= next.map_or(stop, |next| next.min(stop))
-        {
-            watch.late.pop();
-            return Some(late);
-        }
-        let next = next.filter(|&next| next <= stop)?;
-        self.next += 1;
-        Some(next)
-    }
-
-    #[inline(always)]
-    fn is_critical(&mut self, edge: Edge, [u, v]: [u32; 2]) -> bool {
-        match &mut self.watch {
-            None => !self
-                .cocycles
-                .adjacency
-                .any_common(u, v, |_, lune| lune != 0),
-            Some(watch) => watch.critical.pop_front_if(|next| *next == edge).is_some(),
-        }
-    }
-
-    /// Settles an edge that meets a live class, watching its other end if that is needed.
-    fn add_probed(&mut self, edge: Edge, observer: &mut impl Observer) -> Result<()> {
-        let [u, v] = self.cocycles.ends(edge);
-        let (Some(watch), Some((cloud, _))) = (&mut self.watch, &self.cloud) else {
-            self.cocycles.add_probed(edge, observer);
-            return Ok(());
-        };
-        let [known, new] = if watch.watched[u as usize] {
-            [u, v]
-        } else {
-            [v, u]
-        };
-        if watch.watched[new as usize] {
-            self.cocycles.add_probed(edge, observer);
-            return Ok(());
-        }
-        let adjacency = &mut self.cocycles.adjacency;
-        let unknown = adjacency
-            .row(known)
-            .iter()
-            .zip(adjacency.row(new))
-            .map(|(a, b)| a & !b);
-        for w in cloud.joined_before(new, bits::members(&unknown.collect::<Vec<_>>()), edge) {
-            adjacency.insert(new, w);
-        }
-        if self.cocycles.add_probed(edge, observer) {
-            let window = Window {
-                after: edge.previous(),
-                until: self.until,
-            };
-            let unwatched = |_, other: u32| !watch.watched[other as usize];
-            let (row, edges) = cloud.stars(&[new], window, unwatched, self.control)?;
-            self.cocycles.adjacency.complete(new, &row);
-            watch.late.extend(edges.into_iter().map(Reverse));
-            watch.watched[new as usize] = true;
-        }
-        Ok(())
+    /// The rows in the lune of an edge between points, whether or not it has been swept.
+    pub fn lune(&self, edge: Edge) -> Result<Vec<u32>> {
+        let (cloud, _) = self
+            .cloud
+            .as_ref()
+            .expect("only points are asked for a lune");
+        cloud.lune(self.state.cocycles.ends(edge), edge, self.control)
     }
 
     fn load_window(&mut self) -> Result<()> {
-        self.batch = Batch::new(Vec::new(), self.control)?;
-        self.next = 0;
-        self.cocycles.compact(self.control)?;
-        self.account()?;
+        let (state, control) = (&mut self.state, self.control);
+        (self.batch, state.next) = (Batch::new(Vec::new(), control)?, 0);
+        state.cocycles.compact(control)?;
+        state.account()?;
         let (cloud, quantiles) = self.cloud.as_ref().expect("a graph has one window");
-        let len = cloud.len();
-        let active: Vec<u32> = self.cocycles.active().collect();
-        let degrees = self.cocycles.adjacency.degrees();
-        let lonely = degrees.iter().filter(|&&degree| degree < 2).count();
-        let (few_active, few_lonely) = (active.len() <= len / 4, lonely <= len / 8);
-        if self.watch.is_none() && self.until > Edge::START && few_active && few_lonely {
-            let rest = Window {
-                after: self.until,
-                until: self.limit,
-            };
-            let critical =
-                lunes::empty_lunes(cloud, &self.cocycles.adjacency, rest, self.control)?.into();
-            self.watch = Some(Watch {
-                critical,
-                watched: vec![false; len],
-                late: BinaryHeap::new(),
-            });
-        }
+        let (len, active, graph) = (
+            cloud.len(),
+            state.cocycles.active().count(),
+            &state.cocycles.adjacency,
+        );
         let mut after = self.until;
-        if let Some(watch) = self.watch.as_ref().filter(|_| active.is_empty()) {
-            after = watch
-                .critical
-                .front()
-                .map_or(self.limit, |next| next.previous());
+        if state.watch.is_none()
+            && after > Edge::START
+            && active <= len / 2
+            && lunes::is_dense_enough(graph)
+        {
+            let critical = match self.critical.take() {
+                Some(critical) => critical,
+                None => lunes::empty_lunes(
+                    cloud,
+                    graph,
+                    Window {
+                        after,
+                        until: self.limit,
+                    },
+                    control,
+                )?,
+            };
+            state.watch = Some(Watch::new(len, after, critical));
         }
-        let swept = quantiles.edges_until(after) as f64;
-        let mut size = first_window(len, cloud.points.dims()).max((swept * 0.6) as usize);
+        if let Some(watch) = state.watch.as_ref().filter(|_| active == 0) {
+            after = watch.next_critical().map_or(self.limit, Edge::previous);
+        }
+        let mut size = quantiles.size_after(after, state.watch.is_some());
+        if state.watch.is_none() {
+            size = size.min(windows::room(len, control));
+        }
         loop {
-            size = size.min(match self.watch {
-                None => room(len, self.control),
-                Some(_) => usize::MAX,
-            });
             let window = Window {
                 after,
                 until: quantiles.bound(after, size).min(self.limit),
             };
-            let batch = match &mut self.watch {
-                None => cloud.edges(window, self.control),
-                Some(watch) => watch.open(window, &active, cloud, &mut self.cocycles, self.control),
+            let parts = match &mut state.watch {
+                None => cloud.parts(window, control),
+                Some(watch) => watch.open(window, cloud, &mut state.cocycles, control),
             };
-            match batch {
-                Err(Error::OutOfMemory { .. }) if size > least_window(len) => size /= 2,
+            match parts.and_then(|parts| Batch::new(parts, control)) {
+                Err(Error::OutOfMemory { .. }) if size > windows::least_size(len) => size /= 2,
                 batch => {
                     (self.batch, self.until) = (batch?, window.until);
                     return Ok(());
@@ -298,51 +228,110 @@ impl<'a> Sweep<'a> {
     }
 }
 
-impl Watch {
-    /// Chooses the vertices to watch in `window`, completes their rows, and returns their edges.
-    fn open(
-        &mut self,
-        window: Window,
-        active: &[u32],
-        cloud: &Cloud<'_>,
-        cocycles: &mut Cocycles,
-        control: &Control,
-    ) -> Result<Batch> {
-        let coming = self
-            .critical
-            .iter()
-            .take_while(|&&edge| edge <= window.until);
-        self.watched.fill(false);
-        for slot in coming
-            .flat_map(|&edge| cocycles.ends(edge))
-            .chain(active.iter().copied())
-        {
-            self.watched[slot as usize] = true;
+/// The empty-lune edges of `rest`, if `graph` with `edges` added is dense enough to find them.
+fn search_ahead(
+    cloud: &Cloud<'_>,
+    mut graph: Adjacency,
+    edges: &[Edge],
+    slots: &[u32],
+    rest: Window,
+    control: &Control,
+) -> Result<Option<Vec<Edge>>> {
+    for edges in edges.chunks(CHECK_EVERY) {
+        control.check()?;
+        for [a, b] in edges.iter().map(|edge| edge.rows()) {
+            graph.insert(slots[a as usize], slots[b as usize]);
         }
-        let slots: Vec<u32> = (0..cloud.len() as u32)
-            .filter(|&slot| self.watched[slot as usize])
-            .collect();
-        let mut parts = Vec::new();
-        for slots in slots.chunks(128) {
-            let once = |u: u32, v: u32| u < v || !self.watched[v as usize];
-            let (rows, edges) = cloud.stars(slots, window, once, control)?;
-            for (&slot, row) in slots.iter().zip(rows.chunks(cloud.len().div_ceil(64))) {
-                cocycles.adjacency.complete(slot, row);
-            }
-            parts.push(Part::new(edges, control)?);
-        }
-        Batch::new(parts, control)
     }
+    let is_useful = lunes::is_dense_enough(&graph) && !graph.is_cone();
+    is_useful
+        .then(|| lunes::empty_lunes(cloud, &graph, rest, control))
+        .transpose()
 }
 
-/// The fewest edges that a window is cut down to when memory is short.
-fn least_window(len: usize) -> usize {
-    (len * len / 1024).max(len)
-}
+impl State {
+    fn is_over(&self, observer: &impl Observer) -> bool {
+        let nothing_to_come =
+            |watch: &Watch| watch.next_critical().is_none() && self.cocycles.classes.live() == 0;
+        observer.is_satisfied()
+            || self.cocycles.adjacency.is_cone()
+            || self.watch.as_ref().is_some_and(nothing_to_come)
+    }
 
-/// How many edges a window may have, leaving half of the free memory to the classes.
-fn room(len: usize, control: &Control) -> usize {
-    (control.available_memory() / (2 * Batch::BYTES_PER_EDGE))
-        .min(MAX_WINDOW)
-        .max(least_window(len))
+    fn account(&mut self) -> Result<()> {
+        self.memory
+            .resize(self.cocycles.growing_memory() + self.watch.as_ref().map_or(0, Watch::memory))
+    }
+
+    /// Sweeps the window `edges` up to and with `stop`.
+    fn sweep(
+        &mut self,
+        edges: &[Edge],
+        stop: Edge,
+        cloud: Option<&Cloud<'_>>,
+        observer: &mut impl Observer,
+        control: &Control,
+    ) -> Result<()> {
+        while !self.is_over(observer) {
+            let swept =
+                with_lanes!(|_lanes| self.sweep_some(edges, stop, cloud, observer, control))?;
+            control.count_edges(swept);
+            control.check()?;
+            if self.cocycles.is_cluttered() {
+                self.cocycles.compact(control)?;
+            }
+            if swept < CHECK_EVERY {
+                break;
+            }
+            self.account()?;
+        }
+        Ok(())
+    }
+
+    /// Sweeps up to [`CHECK_EVERY`] edges, and returns how many.
+    #[inline(always)]
+    fn sweep_some(
+        &mut self,
+        edges: &[Edge],
+        stop: Edge,
+        cloud: Option<&Cloud<'_>>,
+        observer: &mut impl Observer,
+        control: &Control,
+    ) -> Result<usize> {
+        let cocycles = &mut self.cocycles;
+        let far_apart = cocycles.adjacency.outgrows_cache();
+        for count in 0..CHECK_EVERY {
+            let listed = edges.get(self.next).copied().filter(|&edge| edge <= stop);
+            let late = self
+                .watch
+                .as_mut()
+                .and_then(|watch| watch.take_late(listed.unwrap_or(stop)));
+            let Some(edge) = late.or(listed) else {
+                return Ok(count);
+            };
+            self.next += usize::from(late.is_none());
+            if far_apart {
+                cocycles.prefetch(&edges[self.next..]);
+            }
+            let [u, v] = cocycles.ends(edge);
+            let meets_a_class = cocycles.probe([u, v]);
+            match (&mut self.watch, cloud) {
+                (Some(watch), Some(cloud)) if meets_a_class => {
+                    watch.add_probed(edge, cloud, cocycles, observer, control)?
+                }
+                _ if meets_a_class => _ = cocycles.add_probed(edge, observer),
+                (watch, _) => {
+                    let is_critical = match watch {
+                        Some(watch) => watch.take_critical(edge),
+                        None => !cocycles.adjacency.any_common(u, v, |_, lune| lune != 0),
+                    };
+                    if is_critical {
+                        cocycles.add_critical(edge, observer);
+                    }
+                }
+            }
+            cocycles.adjacency.insert(u, v);
+        }
+        Ok(CHECK_EVERY)
+    }
 }

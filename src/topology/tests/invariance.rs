@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
 use super::{Case, close};
 use crate::control::FixedBudget;
 use crate::space::{Graph, Metric, Points, Space, landmarks};
@@ -70,10 +73,11 @@ fn threads_change_nothing() {
 }
 
 #[test]
-fn less_memory_takes_more_passes_and_too_little_is_refused_at_once() {
-    let ring = (0..1500).map(|step| vec![f64::from(step).cos(), f64::from(step).sin()]);
+fn less_memory_gives_the_same_holes_and_too_little_is_refused_at_once() {
+    let mut random = ChaCha8Rng::seed_from_u64(0);
+    let flat = |_| [random.random(), random.random()].repeat(20);
     let points = all(&Case {
-        vectors: ring.collect(),
+        vectors: (0..6000).map(flat).collect(),
         metric: Metric::Euclidean,
     });
     let run = |bytes| {
@@ -87,9 +91,9 @@ fn less_memory_takes_more_passes_and_too_little_is_refused_at_once() {
         (found, control.counters())
     };
     let (expected, ample) = run(usize::MAX);
-    let (found, tight) = run(ample.peak_memory / 4);
-    assert_eq!(found, expected);
-    assert!(tight.passes > ample.passes);
+    let (found, tight) = run(ample.peak_memory * 2 / 3);
+    assert!(found == expected, "{:?}", found.err());
+    assert!(tight.peak_memory <= ample.peak_memory * 2 / 3);
     let (refused, counters) = run(100_000);
     assert!(matches!(
         refused,

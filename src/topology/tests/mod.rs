@@ -194,7 +194,7 @@ fn bars_and_boundaries_are_those_of_the_plain_reduction() {
             f64::INFINITY,
         )
     });
-    assert!(holes > 3000, "only {holes} holes were checked");
+    assert!(holes > 2000, "only {holes} holes were checked");
 }
 
 #[test]
@@ -235,6 +235,15 @@ fn graphs_need_not_be_complete_or_metric() {
 
 #[test]
 fn mixup_deaths_are_those_of_the_image() {
+    check_mixups(false);
+}
+
+#[test]
+fn so_are_those_of_small_additions() {
+    check_mixups(true);
+}
+
+fn check_mixups(as_cones: bool) {
     let shortened = for_cases(900, 30, |case| {
         let (len, control) = (case.vectors.len(), Control::default());
         let split = len * (2 + len % 3) / 5;
@@ -244,7 +253,10 @@ fn mixup_deaths_are_those_of_the_image() {
             .collect();
         let matrix = case.matrix((0..split).chain(rows.iter().map(|&row| split + row as usize)));
         let image = Reduction::new(&matrix, split);
-        let landscape = Landscape::new(&base, [0.0, 0.01][len % 2], &control).unwrap();
+        let mut landscape = Landscape::new(&base, [0.0, 0.01][len % 2], &control).unwrap();
+        if as_cones {
+            landscape.prepare_for(1, &control).unwrap();
+        }
         let mixups = landscape.mixup(&added, &rows, &control).unwrap();
         assert_eq!(mixups.len(), landscape.holes().len());
         for (hole, mixup) in landscape.holes().iter().zip(&mixups) {

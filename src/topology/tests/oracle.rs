@@ -5,6 +5,8 @@ use crate::space::Metric;
 
 pub type Matrix = Vec<Vec<f64>>;
 pub type Pair = [u32; 2];
+/// An edge's length and rows.
+pub type Edge = (f64, Pair);
 
 pub fn distances(vectors: &[Vec<f64>], metric: Metric) -> Matrix {
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(x, y)| x * y).sum::<f64>();
@@ -47,7 +49,7 @@ pub fn distances(vectors: &[Vec<f64>], metric: Metric) -> Matrix {
 /// A reduced Rips filtration, in which the edges of the first `base` rows are the first rows of
 /// the matrix. With `base` below the number of rows its pairs are those of the image.
 pub struct Reduction {
-    pub edges: Vec<(f64, Pair)>,
+    pub edges: Vec<Edge>,
     /// The matrix row of each edge.
     rows: Vec<Vec<usize>>,
     /// By its last row, each reduced column with the place in `edges` at which it enters.
@@ -120,13 +122,13 @@ impl Reduction {
     }
 
     /// The edge whose triangles first make `cycle` a boundary.
-    pub fn filled_at(&self, cycle: &[Pair]) -> Option<(f64, Pair)> {
+    pub fn filled_at(&self, cycle: &[Pair]) -> Option<Edge> {
         let (rest, place) = self.reduce(cycle);
         rest.is_empty().then(|| self.edges[place])
     }
 
     /// The edge at which the class born with `birth` dies.
-    pub fn death(&self, birth: Pair) -> Option<(f64, Pair)> {
+    pub fn death(&self, birth: Pair) -> Option<Edge> {
         let row = self.rows[birth[0] as usize][birth[1] as usize];
         self.columns[row]
             .as_ref()
@@ -135,7 +137,7 @@ impl Reduction {
 
     /// The edges that join two components, each with the higher of their lowest rows; and those
     /// that close a cycle.
-    pub fn merges_and_births(&self, len: usize) -> (Vec<(f64, u32)>, Vec<(f64, Pair)>) {
+    pub fn merges_and_births(&self, len: usize) -> (Vec<(f64, u32)>, Vec<Edge>) {
         let mut lowest: Vec<u32> = (0..len as u32).collect();
         let (mut merges, mut births) = (Vec::new(), Vec::new());
         for &(length, pair) in &self.edges {

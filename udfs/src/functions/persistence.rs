@@ -91,7 +91,7 @@ SELECT * FROM persistence(square, metric => 'euclidean');",
         )
         .only_with(&LANDMARKS),
     ],
-    to_save_memory: "use fewer rows, a subsample (landmarks => n) or a lower max_distance",
+    to_save_memory: "use fewer rows or a subsample (landmarks => n)",
     check: |options, _| metric::check_needs_vectors(options, &[&LANDMARKS]),
     body,
 };

@@ -165,6 +165,11 @@ impl Samples {
         self.groups.iter().map(|it| it.size).max().unwrap_or(0)
     }
 
+    /// The size of the smallest sample, if there is one.
+    pub fn smallest(&self) -> Option<usize> {
+        self.groups.iter().map(|it| it.size).min()
+    }
+
     /// Whether a group of `added` takes part.
     pub fn includes(&self, group: usize) -> bool {
         (self.groups.binary_search_by_key(&group, |it| it.index)).is_ok()

@@ -63,7 +63,12 @@ impl<'a> Study<'a> {
     pub fn landscape(&self) -> Result<Option<Landscape<'_>>> {
         let least = min_persistence(self.run.options());
         let landscape = self.run.step("finding holes", |control| {
-            Landscape::new(&self.base_points, least, control).map_err(engine_error)
+            let mut landscape =
+                Landscape::new(&self.base_points, least, control).map_err(engine_error)?;
+            if let Some(rows) = self.samples.smallest() {
+                landscape.prepare_for(rows, control).map_err(engine_error)?;
+            }
+            Ok(landscape)
         })?;
         if landscape.holes().is_empty() {
             let longest = landscape.barcode().holes().first();
