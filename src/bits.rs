@@ -18,6 +18,13 @@ pub(crate) fn members(set: &[u64]) -> impl Iterator<Item = u32> {
     (0..).zip(set).flat_map(|(index, &word)| ones(index, word))
 }
 
+/// The members of both sets, ascending.
+pub(crate) fn common(a: &[u64], b: &[u64]) -> impl Iterator<Item = u32> {
+    (0..)
+        .zip(a.iter().zip(b))
+        .flat_map(|(index, (a, b))| ones(index, a & b))
+}
+
 #[inline(always)]
 pub(crate) fn contains(set: &[u64], member: u32) -> bool {
     set[member as usize / 64] >> (member % 64) & 1 == 1

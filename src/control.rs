@@ -178,8 +178,9 @@ impl Stage<'_> {
     pub fn advance(&self, units: usize) {
         let done = (self.done.fetch_add(units, Relaxed) + units).min(self.units);
         let share = 0.4 * done as f64 / self.units as f64;
-        self.control
-            .set_progress(self.start + (1.0 - self.start) * share);
+        // Stages may run side by side. The bits of floats from 0 up are ordered as they are.
+        let progress = self.start + (1.0 - self.start) * share;
+        self.control.progress.fetch_max(progress.to_bits(), Relaxed);
     }
 }
 

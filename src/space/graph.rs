@@ -5,6 +5,9 @@ use rayon::prelude::*;
 use crate::control::Reservation;
 use crate::{Control, Error, Result};
 
+/// Pairs that are worth a parallel task.
+const GRAIN: usize = 1 << 14;
+
 /// Distances given pair by pair. A pair that is absent, or infinitely far, never connects.
 pub struct Graph {
     /// Each pair once, lower row first, ascending.
@@ -25,32 +28,37 @@ impl Graph {
     pub fn new(len: usize, mut pairs: Vec<(u32, u32, f64)>, control: &Control) -> Result<Self> {
         super::check_len(len)?;
         let memory = control.reserve(size_of_val(pairs.as_slice()))?;
-        for (a, b, distance) in &mut pairs {
-            // Adding 0 turns -0 into 0.
-            (*a, *b, *distance) = (*a.min(b), *a.max(b), *distance + 0.0);
-            assert!((*b as usize) < len, "row {b} is not among {len} rows");
-        }
+        pairs
+            .par_iter_mut()
+            .with_min_len(GRAIN)
+            .for_each(|(a, b, distance)| {
+                // Adding 0 turns -0 into 0.
+                (*a, *b, *distance) = (*a.min(b), *a.max(b), *distance + 0.0);
+                assert!((*b as usize) < len, "row {b} is not among {len} rows");
+            });
         pairs.par_sort_unstable_by_key(|&(a, b, distance)| {
             u128::from(a) << 96 | u128::from(b) << 64 | u128::from(distance.to_bits())
         });
         control.check()?;
-        let is_bad = |&&(a, b, d): &&(u32, u32, f64)| d.is_nan() || d < 0.0 || (a == b && d != 0.0);
-        if let Some(&(a, b, distance)) = pairs.iter().find(is_bad) {
-            return Err(Error::BadDistance {
-                pair: [a, b],
-                distance,
-            });
+        let is_useless = |(a, b, distance): (u32, u32, f64)| a == b || distance == f64::INFINITY;
+        // Most inputs have nothing to refuse or to drop.
+        let is_plain = |index: usize| {
+            let (a, b, distance) = pairs[index];
+            distance >= 0.0
+                && !is_useless(pairs[index])
+                && pairs
+                    .get(index + 1)
+                    .is_none_or(|next| (next.0, next.1) != (a, b))
+        };
+        if !(0..pairs.len())
+            .into_par_iter()
+            .with_min_len(GRAIN)
+            .all(is_plain)
+        {
+            check(&pairs)?;
+            pairs.dedup();
+            pairs.retain(|&pair| !is_useless(pair));
         }
-        for &[(a, b, first), (c, d, second)] in pairs.array_windows() {
-            if (a, b) == (c, d) && first != second {
-                return Err(Error::ConflictingDistances {
-                    pair: [a, b],
-                    distances: [first, second],
-                });
-            }
-        }
-        pairs.dedup();
-        pairs.retain(|&(a, b, distance)| a != b && distance.is_finite());
         Ok(Self {
             pairs,
             len,
@@ -58,7 +66,7 @@ impl Graph {
         })
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.len
     }
 
@@ -72,4 +80,24 @@ impl Graph {
             .binary_search_by_key(&(a.min(b), a.max(b)), |&(a, b, _)| (a, b));
         found.map_or(f64::INFINITY, |index| self.pairs[index].2)
     }
+}
+
+/// Finds the first fault among pairs in order.
+fn check(pairs: &[(u32, u32, f64)]) -> Result<()> {
+    let is_bad = |&&(a, b, d): &&(u32, u32, f64)| d.is_nan() || d < 0.0 || (a == b && d != 0.0);
+    if let Some(&(a, b, distance)) = pairs.iter().find(is_bad) {
+        return Err(Error::BadDistance {
+            pair: [a, b],
+            distance,
+        });
+    }
+    for &[(a, b, first), (c, d, second)] in pairs.array_windows() {
+        if (a, b) == (c, d) && first != second {
+            return Err(Error::ConflictingDistances {
+                pair: [a, b],
+                distances: [first, second],
+            });
+        }
+    }
+    Ok(())
 }

@@ -17,7 +17,7 @@ const RADIUS: f64 = 23_000.0;
 const GRAIN: usize = 1 << 16;
 
 pub(crate) struct Lattice {
-    /// The row of the points in each slot.
+    /// The row of the points in each slot. Copies of an earlier row have none.
     pub rows: Vec<u32>,
     pub balls: Vec<Balls>,
     stride: usize,
@@ -84,7 +84,11 @@ impl Lattice {
             });
         let error = 2.0 * moves.reduce(|| 0.0, f64::max).sqrt() + 0.6;
 
-        let mut order: Vec<(i32, u32)> = (0..points.len() as u32).map(|row| (0, row)).collect();
+        let mut order: Vec<(i32, u32)> = points
+            .distinct_rows()
+            .into_iter()
+            .map(|row| (0, row))
+            .collect();
         arrange(&mut order, &by_row, stride);
         let rows: Vec<u32> = order.into_iter().map(|(_, row)| row).collect();
         let mut by_slot = vec![0; rows.len().next_multiple_of(64) * stride];

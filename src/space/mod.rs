@@ -34,6 +34,14 @@ impl Space<'_> {
         }
     }
 
+    /// The rows that a sweep visits, ascending: all but the copies of a point.
+    pub(crate) fn distinct_rows(self) -> Vec<u32> {
+        match self {
+            Self::Points(points) => points.distinct_rows(),
+            Self::Graph(graph) => (0..graph.len() as u32).collect(),
+        }
+    }
+
     /// The distance between two rows; infinite if they never connect.
     #[inline]
     pub(crate) fn distance(self, a: u32, b: u32) -> f64 {

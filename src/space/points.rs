@@ -117,6 +117,29 @@ impl Points {
         })
     }
 
+    /// The rows that repeat no earlier one, ascending.
+    ///
+    /// The others change no hole: each edge at a copy comes after the same edge at the original,
+    /// which is in its lune and joined to all of it.
+    pub(crate) fn distinct_rows(&self) -> Vec<u32> {
+        let bits = |row: u32| self.row(row).iter().map(|x| (x + 0.0).to_bits());
+        let mix = |hash: u64, word: u64| {
+            (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        };
+        let rows = (0..self.len as u32)
+            .into_par_iter()
+            .with_min_len(1 + (1 << 16) / (1 + self.dims));
+        let mut rows: Vec<(u64, u32)> = rows.map(|row| (bits(row).fold(0, mix), row)).collect();
+        rows.sort_unstable();
+        let mut is_copy = vec![false; self.len];
+        for &[(hash, earlier), (next_hash, row)] in rows.array_windows() {
+            is_copy[row as usize] = hash == next_hash && bits(row).eq(bits(earlier));
+        }
+        (0..self.len as u32)
+            .filter(|&row| !is_copy[row as usize])
+            .collect()
+    }
+
     pub(crate) fn dims(&self) -> usize {
         self.dims
     }

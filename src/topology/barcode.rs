@@ -6,8 +6,8 @@ use rayon::prelude::*;
 
 use super::boundary;
 use super::classes::{Annotation, Classes, Rank};
-use super::cocycles::{Death, Observer};
 use super::edge::{Edge, Level};
+use super::observer::{Death, Observer};
 use super::sweep::Sweep;
 use crate::control::Reservation;
 use crate::space::Space;

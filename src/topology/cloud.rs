@@ -7,87 +7,15 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::edge::{self, Edge};
+use super::edge::Edge;
+use super::windows::{Part, Window};
 use crate::bits;
-use crate::control::Reservation;
+
+use crate::space::Points;
 use crate::space::lanes::{Lanes, prefetch, with_lanes};
 use crate::space::lattice::Lattice;
 use crate::space::screen::{Bounds, screen};
-use crate::space::{Graph, Points};
 use crate::{Control, Result};
-
-/// The edges after one bound, up to and with another.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Window {
-    pub after: Edge,
-    pub until: Edge,
-}
-
-impl Window {
-    /// The empty window that splits the edges at `bound`.
-    pub fn at(bound: Edge) -> Self {
-        Self {
-            after: bound,
-            until: bound,
-        }
-    }
-
-    #[inline(always)]
-    pub fn contains(self, edge: Edge) -> bool {
-        self.after < edge && edge <= self.until
-    }
-}
-
-/// Edges in order, with the memory that they take.
-pub(super) struct Batch {
-    pub edges: Vec<Edge>,
-    _memory: Reservation,
-}
-
-/// Edges in no order, and the memory to hold and sort them.
-pub(super) struct Part {
-    pub edges: Vec<Edge>,
-    memory: Reservation,
-}
-
-impl Part {
-    pub fn new(mut edges: Vec<Edge>, control: &Control) -> Result<Self> {
-        edges.shrink_to_fit();
-        let memory = control.reserve(edges.len() * Batch::BYTES_PER_EDGE)?;
-        Ok(Self { edges, memory })
-    }
-}
-
-impl Batch {
-    /// What an edge takes while it is being sorted.
-    pub const BYTES_PER_EDGE: usize = 2 * size_of::<Edge>();
-
-    pub fn new(parts: Vec<Part>, control: &Control) -> Result<Self> {
-        let (parts, memory): (Vec<_>, Vec<_>) = parts
-            .into_iter()
-            .map(|part| (part.edges, part.memory))
-            .unzip();
-        let edges = edge::sorted(parts, control)?;
-        drop(memory);
-        let memory = control.reserve(size_of_val(edges.as_slice()))?;
-        Ok(Self {
-            edges,
-            _memory: memory,
-        })
-    }
-
-    /// The edges of `graph` up to `limit`.
-    pub fn of_graph(graph: &Graph, limit: Edge, control: &Control) -> Result<Self> {
-        let parts = graph.pairs().par_chunks(1 << 16).map(|pairs| {
-            let edges = pairs
-                .iter()
-                .map(|&(a, b, length)| Edge::of_base(length, a, b));
-            Part::new(edges.filter(|&edge| edge <= limit).collect(), control)
-        });
-        control.count_pass();
-        Self::new(parts.collect::<Result<_>>()?, control)
-    }
-}
 
 /// The rows that share one trip through the columns.
 const ROWS_PER_TASK: usize = 128;
@@ -130,8 +58,9 @@ impl<'a> Cloud<'a> {
         }
     }
 
+    /// The number of slots.
     pub fn len(&self) -> usize {
-        self.points.len()
+        self.lattice.rows.len()
     }
 
     pub fn pairs(&self) -> usize {
@@ -183,7 +112,7 @@ impl<'a> Cloud<'a> {
             stage.advance(slots.len() * (len - slots[slots.len() / 2] as usize));
             Part::new(edges, control)
         });
-        control.count_pass();
+
         parts.collect()
     }
 
@@ -294,8 +223,7 @@ impl<'a> Cloud<'a> {
             |_, _| false,
             control,
         )?;
-        let lune =
-            (0..words).flat_map(|word| bits::ones(word as u32, rows[word] & rows[words + word]));
+        let lune = bits::common(&rows[..words], &rows[words..]);
         Ok(lune.map(|slot| self.lattice.rows[slot as usize]).collect())
     }
 

@@ -9,53 +9,11 @@
 //! Few edges have an annotation other than zero, and only those are stored.
 
 use super::adjacency::Adjacency;
-use super::classes::{Annotation, Classes, Rank};
-use super::edge::{Edge, Level};
-use crate::bits;
+use super::classes::{Annotation, Classes};
+use super::edge::Edge;
+use super::observer::{Death, Observer};
 use crate::space::lanes::prefetch;
-
-/// The triangle that kills a class: `edge` and `apex`. The edge was already homologous to the
-/// path through `via`, so the four rows span a cycle of the class.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Death {
-    pub edge: Edge,
-    pub apex: u32,
-    pub via: u32,
-}
-
-impl Death {
-    /// The triangle's rows, ascending.
-    pub fn triangle(self) -> [u32; 3] {
-        let [u, v] = self.edge.rows();
-        let mut rows = [u, v, self.apex];
-        rows.sort_unstable();
-        rows
-    }
-}
-
-/// What a sweep reports to. Vertices are given as rows.
-pub(super) trait Observer {
-    /// Two components merge; `row` is the higher of their lowest rows.
-    fn merged(&mut self, _edge: Edge, _row: u32) {}
-    /// A class is born. Returns its rank, or `None` to ignore it.
-    fn born(&mut self, edge: Edge) -> Option<Rank>;
-    /// Whether the death of a class must be reported; another may be too.
-    fn follows(&self, _rank: Rank) -> bool {
-        true
-    }
-    /// The class of rank `rank` dies, as `relation` becomes zero.
-    fn died(&mut self, _rank: Rank, _death: Death, _relation: Annotation, _classes: &Classes) {}
-    /// An edge gets an annotation other than zero.
-    fn annotated(&mut self, _edge: Edge, _annotation: Annotation, _classes: &Classes) {}
-    /// Orders the triangles that enter with `edge`, by their third row.
-    fn order(&self, _edge: Edge, apex: u32) -> (bool, Level, u32) {
-        (false, Level::ZERO, apex)
-    }
-    /// Whether the sweep may end.
-    fn is_satisfied(&self) -> bool {
-        false
-    }
-}
+use crate::{Control, Result, bits};
 
 /// Edges from one vertex to some slots of one word, all with one annotation.
 #[derive(Clone, Copy)]
@@ -96,7 +54,8 @@ impl Cocycles {
     /// `rows` gives the row in each slot.
     pub fn new(rows: Vec<u32>) -> Self {
         let len = rows.len();
-        let mut slots = vec![0; len];
+        let row_count = rows.iter().max().map_or(0, |&last| last + 1);
+        let mut slots = vec![0; row_count as usize];
         (0..)
             .zip(&rows)
             .for_each(|(slot, &row)| slots[row as usize] = slot);
@@ -105,7 +64,7 @@ impl Cocycles {
             classes: Classes::new(),
             rows,
             slots,
-            parents: (0..len as u32).collect(),
+            parents: (0..row_count).collect(),
             entries: vec![Vec::new(); len],
             entry_count: 0,
             work: 0,
@@ -125,6 +84,14 @@ impl Cocycles {
     /// row in high dimension, and far fewer in low.
     pub fn likely_memory(len: usize, dims: usize) -> usize {
         len * 16 * dims.min(100)
+    }
+
+    /// The rows joined to both ends of an edge.
+    pub fn common_neighbours(&self, edge: Edge) -> Vec<u32> {
+        let [of_u, of_v] = self.ends(edge).map(|slot| self.adjacency.row(slot));
+        bits::common(of_u, of_v)
+            .map(|slot| self.rows[slot as usize])
+            .collect()
     }
 
     /// The slot of each row.
@@ -412,7 +379,7 @@ impl Cocycles {
     }
 
     /// Drops the annotations that have become zero, and the classes that have died.
-    pub fn compact(&mut self, control: &crate::Control) -> crate::Result<()> {
+    pub fn compact(&mut self, control: &Control) -> Result<()> {
         self.entry_count = 0;
         self.classes.compact(|rename| {
             for entries in self

@@ -1,8 +1,8 @@
 //! The barcode in dimension 0: when each component joins an older one.
 
 use super::classes::Rank;
-use super::cocycles::Observer;
 use super::edge::Edge;
+use super::observer::Observer;
 use super::sweep::Sweep;
 use crate::space::Space;
 use crate::{Control, Result};
@@ -47,12 +47,16 @@ pub fn components(
     control: &Control,
 ) -> Result<Vec<Component>> {
     let mut sweep = Sweep::new(space, u32::MAX, Edge::after(max_distance), control)?;
+    let rows = space.distinct_rows();
     let mut merges = Merges {
         edges: vec![Edge::END; space.len()],
-        left: space.len(),
+        left: rows.len(),
     };
     sweep.run_until(Edge::END, &mut merges)?;
-    let mut bars: Vec<(u32, Edge)> = (0..).zip(merges.edges).collect();
+    let mut bars: Vec<(u32, Edge)> = rows
+        .into_iter()
+        .map(|row| (row, merges.edges[row as usize]))
+        .collect();
     bars.sort_by_key(|&(_, edge)| std::cmp::Reverse(edge.level()));
     let components = bars.into_iter().filter_map(|(row, edge)| {
         if edge == Edge::END {

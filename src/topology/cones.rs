@@ -14,7 +14,8 @@ use super::history::{History, Moment, Relation, Terms};
 use super::neighbours::Neighbours;
 use super::windows;
 use crate::bits::symmetric_difference;
-use crate::space::Points;
+use crate::control::Reservation;
+use crate::space::{Points, Space};
 use crate::{Control, Result};
 
 /// Up to this many edges of the base are listed even where a sweep's first window has fewer.
@@ -64,10 +65,12 @@ impl Cone {
 
 pub(super) struct Cones {
     history: History,
+    /// Copies of a base row are in no link.
+    distinct_rows: Vec<u32>,
     neighbours: Neighbours,
     /// For each listed edge, the level from which its annotation is zero.
     expiries: Vec<Level>,
-    _memory: crate::control::Reservation,
+    _memory: Reservation,
 }
 
 impl Cones {
@@ -75,7 +78,8 @@ impl Cones {
     pub fn new(base: &Points, limit: Edge, control: &Control) -> Result<Self> {
         let history = History::new(base, limit, control)?;
         let size = windows::first_size(base.len(), base.dims()).max(LISTED_EDGES);
-        let neighbours = Neighbours::of_points(base, size, limit, [].into_iter(), control)?;
+        let neighbours =
+            Neighbours::new(Space::Points(base), size, limit, [].into_iter(), control)?;
         let memory = control.reserve(neighbours.edges().len() * size_of::<Level>())?;
         let mut expiries = vec![Level::ZERO; neighbours.edges().len()];
         for annotated in history.annotated.iter().flatten() {
@@ -85,6 +89,7 @@ impl Cones {
         }
         Ok(Self {
             history,
+            distinct_rows: base.distinct_rows(),
             neighbours,
             expiries,
             _memory: memory,
@@ -104,11 +109,15 @@ impl Cones {
         let spokes = rows.len() * (base.len() + rows.len());
         let _memory = control.reserve(spokes * (2 * size_of::<Level>() + size_of::<Spoke>()))?;
         let cone = |(index, &row): (u32, &u32)| {
-            let entry = |other| Level::of(base.metric().distance(base.row(other), added.row(row)));
+            let mut entries = vec![Level::NEVER; base.len()];
+            for &other in &self.distinct_rows {
+                entries[other as usize] =
+                    Level::of(base.metric().distance(base.row(other), added.row(row)));
+            }
             Cone {
                 apex: len + index,
                 first_spoke: index * len,
-                entries: (0..len).map(entry).collect(),
+                entries,
                 link: Vec::new(),
                 joined: Vec::new(),
             }

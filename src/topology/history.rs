@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 
 use super::classes::{Annotation, Classes, Rank};
-use super::cocycles::{Death, Observer};
 use super::edge::{Edge, Level};
+use super::observer::{Death, Observer};
 use super::sweep::Sweep;
 use crate::bits::symmetric_difference;
 use crate::control::Reservation;

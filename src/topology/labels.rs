@@ -7,8 +7,9 @@
 
 use super::barcode::Bars;
 use super::classes::{Annotation, Classes, Rank};
-use super::cocycles::{Cocycles, Death, Observer};
+use super::cocycles::Cocycles;
 use super::edge::{Edge, Level};
+use super::observer::{Death, Observer};
 use super::sweep::Sweep;
 use crate::space::{Points, Space};
 use crate::{Control, Result};

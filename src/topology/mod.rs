@@ -37,6 +37,8 @@ mod lunes;
 mod mixup;
 mod neighbours;
 
+mod observer;
+mod source;
 mod sums;
 mod sweep;
 #[cfg(test)]

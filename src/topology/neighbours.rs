@@ -1,11 +1,10 @@
 //! The short edges of a space, as each row's list of neighbours, nearest first.
 
-use super::cloud::{Batch, Cloud, Part, Window};
 use super::edge::Edge;
-use super::windows::Quantiles;
+use super::source::Source;
+use super::windows::{Batch, Part, Quantiles, Window};
 use crate::control::Reservation;
-use crate::space::lattice::Lattice;
-use crate::space::{Graph, Points};
+use crate::space::Space;
 use crate::{Control, Result};
 
 /// A neighbour, with the place in the filtration of the edge that leads to it.
@@ -24,31 +23,21 @@ pub(super) struct Neighbours {
 }
 
 impl Neighbours {
-    /// All the edges of a graph of `len` rows.
-    pub fn of_graph(graph: &Graph, len: usize, control: &Control) -> Result<Self> {
-        Self::new(
-            len,
-            Batch::of_graph(graph, Edge::END, control)?,
-            Edge::END,
-            control,
-        )
-    }
-
     /// About the first `size` edges, up to `limit`, and the `others`. Which they are depends on
     /// the arguments alone.
-    pub fn of_points(
-        points: &Points,
+    pub fn new(
+        space: Space<'_>,
         size: usize,
         limit: Edge,
         others: impl Iterator<Item = Edge>,
         control: &Control,
     ) -> Result<Self> {
-        let _memory = control.reserve(Lattice::memory(points))?;
-        let cloud = Cloud::new(points, u32::MAX);
-        let until = Quantiles::new(&cloud, size)
+        let _memory = control.reserve(Source::memory(space))?;
+        let source = Source::new(space, u32::MAX);
+        let until = Quantiles::new(&source, size)
             .bound(Edge::START, size)
             .min(limit);
-        let mut parts = cloud.parts(
+        let mut parts = source.parts(
             Window {
                 after: Edge::START,
                 until,
@@ -59,10 +48,10 @@ impl Neighbours {
             others.filter(|&edge| edge > until).collect(),
             control,
         )?);
-        Self::new(points.len(), Batch::new(parts, control)?, until, control)
+        Self::of_batch(space.len(), Batch::new(parts, control)?, until, control)
     }
 
-    fn new(len: usize, batch: Batch, complete_until: Edge, control: &Control) -> Result<Self> {
+    fn of_batch(len: usize, batch: Batch, complete_until: Edge, control: &Control) -> Result<Self> {
         let edges = &batch.edges;
         let memory = control
             .reserve(2 * edges.len() * size_of::<Neighbour>() + 2 * len * size_of::<usize>())?;

@@ -1,6 +1,6 @@
 //! Sets of class numbers under XOR: a list while that is short, and a bitset once it fills in.
 
-use crate::bits::{contains, ones, xor_into};
+use crate::bits::{common, contains, ones, xor_into};
 
 /// Where a set lies in [`Sums`].
 #[derive(Clone, Copy)]
@@ -63,9 +63,7 @@ impl Sums {
     /// Appends the members of `sum` that are in the bitset `set`.
     pub fn common(&self, sum: Sum, set: &[u64], found: &mut Vec<u32>) {
         if let Sum::Bits { start, len } = sum {
-            for (index, (a, b)) in span(&self.bits, start, len).iter().zip(set).enumerate() {
-                found.extend(ones(index as u32, a & b));
-            }
+            found.extend(common(span(&self.bits, start, len), set));
         } else {
             self.for_each(sum, |class| {
                 if contains(set, class) {

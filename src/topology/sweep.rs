@@ -4,21 +4,27 @@
 //! found all at once ([`lunes`]); and once few vertices touch a live class, a [`Watch`] skips the
 //! edges of all others. The sweep ends when no class lives and none is to come.
 
+use rayon::prelude::*;
+
 use super::adjacency::Adjacency;
-use super::cloud::{Batch, Cloud, Window};
-use super::cocycles::{Cocycles, Observer};
+use super::cloud::Cloud;
+use super::cocycles::Cocycles;
 use super::edge::Edge;
 use super::lunes;
+use super::observer::Observer;
+use super::source::Source;
 use super::watch::Watch;
-use super::windows::{self, Quantiles};
+use super::windows::{self, Batch, Part, Quantiles, Window};
 use crate::control::Reservation;
 use crate::space::Space;
 use crate::space::lanes::with_lanes;
-use crate::space::lattice::Lattice;
+
 use crate::{Control, Error, Result};
 
 /// How many edges pass between looks at the [`Control`].
 const CHECK_EVERY: usize = 1024;
+/// The dimension whose windows suit a graph.
+const GRAPH_DIMS: usize = 40;
 /// From this many edges on, another thread searches for empty lunes while a window is swept.
 const WORTH_A_THREAD: usize = if cfg!(test) { 256 } else { 1 << 16 };
 
@@ -33,8 +39,11 @@ struct State {
 
 pub(super) struct Sweep<'a> {
     state: State,
-    /// `None` for a graph, whose edges are all in one window.
-    cloud: Option<(Cloud<'a>, Quantiles)>,
+    source: Source<'a>,
+    quantiles: Quantiles,
+    /// The number of slots, and what a distance costs.
+    len: usize,
+    dims: usize,
     control: &'a Control,
     /// The last edge that matters.
     limit: Edge,
@@ -56,38 +65,23 @@ impl<'a> Sweep<'a> {
         control: &'a Control,
     ) -> Result<Self> {
         let len = space.len();
-        let mut fixed = Cocycles::fixed_memory(len);
-        let least_besides = match space {
-            Space::Points(points) => {
-                fixed += Lattice::memory(points);
-                2 * windows::least_size(len) * Batch::BYTES_PER_EDGE
-                    + lunes::memory(len, points.dims())
-                    + Cocycles::likely_memory(len, points.dims())
-            }
-            Space::Graph(graph) => graph.pairs().len() * Batch::BYTES_PER_EDGE,
+        let (dims, search) = match space {
+            Space::Points(points) => (points.dims(), lunes::memory(len, points.dims())),
+            Space::Graph(_) => (GRAPH_DIMS, 0),
         };
-        let mut fixed_memory = control.reserve(fixed + least_besides)?;
+        let fixed = Cocycles::fixed_memory(len) + Source::memory(space);
+        let window = 2 * windows::least_size(len) * Batch::BYTES_PER_EDGE;
+        let mut fixed_memory =
+            control.reserve(fixed + window + search + Cocycles::likely_memory(len, dims))?;
         fixed_memory.resize(fixed)?;
         control.set_progress(0.0);
-        let (cloud, rows, batch, until) = match space {
-            Space::Points(points) => {
-                let cloud = Cloud::new(points, first_added);
-                let size = windows::first_size(len, points.dims()).min(windows::room(len, control));
-                let (quantiles, rows) = (Quantiles::new(&cloud, size), cloud.lattice.rows.clone());
-                (
-                    Some((cloud, quantiles)),
-                    rows,
-                    Batch::new(Vec::new(), control)?,
-                    Edge::START,
-                )
-            }
-            Space::Graph(graph) => (
-                None,
-                (0..len as u32).collect(),
-                Batch::of_graph(graph, limit, control)?,
-                limit,
-            ),
-        };
+        let source = Source::new(space, first_added);
+        let rows = source.rows();
+        let len = rows.len();
+        let quantiles = Quantiles::new(
+            &source,
+            windows::first_size(len, dims).min(windows::room(len, control)),
+        );
         let state = State {
             cocycles: Cocycles::new(rows),
             watch: None,
@@ -96,11 +90,14 @@ impl<'a> Sweep<'a> {
         };
         Ok(Self {
             state,
-            cloud,
+            source,
+            quantiles,
+            len,
+            dims,
             control,
             limit,
-            until,
-            batch,
+            until: Edge::START,
+            batch: Batch::new(Vec::new(), control)?,
             critical: None,
             _fixed_memory: fixed_memory,
         })
@@ -113,11 +110,7 @@ impl<'a> Sweep<'a> {
     /// Sweeps up to and with `stop`, or until `observer` is satisfied.
     pub fn run_until(&mut self, stop: Edge, observer: &mut (impl Observer + Send)) -> Result<()> {
         loop {
-            let (cloud, edges, control) = (
-                self.cloud.as_ref().map(|(cloud, _)| cloud),
-                &self.batch.edges,
-                self.control,
-            );
+            let (cloud, edges, control) = (self.source.cloud(), &self.batch.edges, self.control);
             let is_whole = self.state.next == 0 && self.until <= stop && self.until < self.limit;
             let is_searched = self.critical.is_some() || self.state.watch.is_some();
             let ahead = (is_whole
@@ -150,7 +143,7 @@ impl<'a> Sweep<'a> {
     /// A copy of the adjacency and the slot of each row, if there is memory to spare for them.
     fn graph_ahead(&self) -> Option<(Adjacency, Vec<u32>, Reservation)> {
         let cocycles = &self.state.cocycles;
-        let bytes = Adjacency::memory(self.cloud.as_ref()?.0.len());
+        let bytes = Adjacency::memory(self.source.cloud()?.len());
         let memory = self.control.reserve(bytes).ok().filter(|_| {
             self.control.available_memory() > 2 * bytes + size_of_val(self.batch.edges.as_slice())
         })?;
@@ -161,13 +154,17 @@ impl<'a> Sweep<'a> {
         ))
     }
 
-    /// The rows in the lune of an edge between points, whether or not it has been swept.
+    /// The rows in the lune of the edge between points that the sweep has just been run until.
     pub fn lune(&self, edge: Edge) -> Result<Vec<u32>> {
-        let (cloud, _) = self
-            .cloud
-            .as_ref()
+        let cocycles = &self.state.cocycles;
+        if self.state.watch.is_none() && !cocycles.adjacency.is_cone() {
+            return Ok(cocycles.common_neighbours(edge));
+        }
+        let cloud = self
+            .source
+            .cloud()
             .expect("only points are asked for a lune");
-        cloud.lune(self.state.cocycles.ends(edge), edge, self.control)
+        cloud.lune(cocycles.ends(edge), edge, self.control)
     }
 
     fn load_window(&mut self) -> Result<()> {
@@ -175,49 +172,60 @@ impl<'a> Sweep<'a> {
         (self.batch, state.next) = (Batch::new(Vec::new(), control)?, 0);
         state.cocycles.compact(control)?;
         state.account()?;
-        let (cloud, quantiles) = self.cloud.as_ref().expect("a graph has one window");
         let (len, active, graph) = (
-            cloud.len(),
+            self.len,
             state.cocycles.active().count(),
             &state.cocycles.adjacency,
         );
-        let mut after = self.until;
-        if state.watch.is_none()
+        let (mut after, cloud) = (self.until, self.source.cloud());
+        let rest = Window {
+            after,
+            until: self.limit,
+        };
+        if let Some(cloud) = cloud
+            && state.watch.is_none()
             && after > Edge::START
             && active <= len / 2
             && lunes::is_dense_enough(graph)
         {
             let critical = match self.critical.take() {
                 Some(critical) => critical,
-                None => lunes::empty_lunes(
-                    cloud,
-                    graph,
-                    Window {
-                        after,
-                        until: self.limit,
-                    },
-                    control,
-                )?,
+                None => lunes::empty_lunes(cloud, graph, rest, control)?,
             };
             state.watch = Some(Watch::new(len, after, critical));
         }
         if let Some(watch) = state.watch.as_ref().filter(|_| active == 0) {
             after = watch.next_critical().map_or(self.limit, Edge::previous);
         }
-        let mut size = quantiles.size_after(after, state.watch.is_some());
+        let mut size = self
+            .quantiles
+            .size_after(after, len, self.dims, state.watch.is_some());
+        // Nothing lives in a graph's sweep, so most likely nothing happens for a long time.
+        let is_idle = cloud.is_none() && active == 0 && after > Edge::START;
+        if is_idle {
+            size *= 3;
+        }
         if state.watch.is_none() {
             size = size.min(windows::room(len, control));
         }
         loop {
             let window = Window {
                 after,
-                until: quantiles.bound(after, size).min(self.limit),
+                until: self.quantiles.bound(after, size).min(self.limit),
             };
-            let parts = match &mut state.watch {
-                None => cloud.parts(window, control),
-                Some(watch) => watch.open(window, cloud, &mut state.cocycles, control),
+            let parts = match (&mut state.watch, cloud) {
+                (Some(watch), Some(cloud)) => {
+                    watch.open(window, cloud, &mut state.cocycles, control)
+                }
+                _ => self.source.parts(window, control),
             };
-            match parts.and_then(|parts| Batch::new(parts, control)) {
+            let batch = parts.and_then(|mut parts| {
+                if is_idle && insert_if_spanned(&mut state.cocycles.adjacency, &parts) {
+                    parts.clear();
+                }
+                Batch::new(parts, control)
+            });
+            match batch {
                 Err(Error::OutOfMemory { .. }) if size > windows::least_size(len) => size /= 2,
                 batch => {
                     (self.batch, self.until) = (batch?, window.until);
@@ -249,6 +257,22 @@ fn search_ahead(
         .transpose()
 }
 
+/// Adds a window of a graph's edges in no order, if the ends of each have a common neighbour
+/// already. None of them can then start a class.
+fn insert_if_spanned(graph: &mut Adjacency, parts: &[Part]) -> bool {
+    let is_spanned =
+        |edge: &Edge| graph.any_common(edge.rows()[0], edge.rows()[1], |_, lune| lune != 0);
+    let all_are = parts
+        .par_iter()
+        .all(|part| part.edges.iter().all(is_spanned));
+    for part in parts.iter().filter(|_| all_are) {
+        part.edges
+            .iter()
+            .for_each(|edge| graph.insert(edge.rows()[0], edge.rows()[1]));
+    }
+    all_are
+}
+
 impl State {
     fn is_over(&self, observer: &impl Observer) -> bool {
         let nothing_to_come =
@@ -272,6 +296,8 @@ impl State {
         observer: &mut impl Observer,
         control: &Control,
     ) -> Result<()> {
+        // Watched windows are many and short, and would soon use up the progress that is left.
+        let stage = (self.next == 0 && self.watch.is_none()).then(|| control.stage(edges.len()));
         while !self.is_over(observer) {
             let swept =
                 with_lanes!(|_lanes| self.sweep_some(edges, stop, cloud, observer, control))?;
@@ -284,6 +310,7 @@ impl State {
                 break;
             }
             self.account()?;
+            stage.iter().for_each(|stage| stage.advance(swept));
         }
         Ok(())
     }

@@ -8,9 +8,11 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use super::cloud::{Cloud, Part, Window};
-use super::cocycles::{Cocycles, Observer};
+use super::cloud::Cloud;
+use super::cocycles::Cocycles;
 use super::edge::Edge;
+use super::observer::Observer;
+use super::windows::{Part, Window};
 use crate::{Control, Result, bits};
 
 pub(super) struct Watch {

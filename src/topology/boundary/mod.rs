@@ -20,8 +20,8 @@ use self::loops::{Loop, Step};
 use self::paths::{Marks, Paths};
 use super::barcode::{Bar, Bars};
 use super::classes::Rank;
-use super::cocycles::Death;
 use super::edge::Edge;
+use super::observer::Death;
 use crate::space::Space;
 use crate::{Control, Result};
 

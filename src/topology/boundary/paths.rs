@@ -50,18 +50,16 @@ pub(super) struct Paths<'a> {
 
 impl<'a> Paths<'a> {
     pub fn new(space: Space<'a>, bars: &Bars, control: &Control) -> Result<Self> {
-        let neighbours = match space {
-            Space::Graph(graph) => Neighbours::of_graph(graph, space.len(), control)?,
-            Space::Points(points) => {
-                let size = windows::first_size(points.len(), points.dims()) / 2;
-                let critical = bars
-                    .all
-                    .iter()
-                    .map(|bar| bar.birth)
-                    .chain(bars.forest.iter().copied());
-                Neighbours::of_points(points, size, Edge::END, critical, control)?
-            }
+        let size = match space {
+            Space::Points(points) => windows::first_size(points.len(), points.dims()) / 2,
+            Space::Graph(graph) => graph.pairs().len(),
         };
+        let critical = bars
+            .all
+            .iter()
+            .map(|bar| bar.birth)
+            .chain(bars.forest.iter().copied());
+        let neighbours = Neighbours::new(space, size, Edge::END, critical, control)?;
         Ok(Self { space, neighbours })
     }
 

@@ -19,8 +19,9 @@ use rayon::prelude::*;
 
 use self::table::{GROUP, Table};
 use super::adjacency::Adjacency;
-use super::cloud::{Cloud, Window};
+use super::cloud::Cloud;
 use super::edge::Edge;
+use super::windows::Window;
 use crate::{Control, Result, bits};
 
 /// From this many dimensions a pair costs more to measure than to clear by rule 1.

@@ -4,8 +4,8 @@ use super::Search;
 use crate::space::lanes::{Lanes, Line, Roots, with_lanes};
 use crate::space::lattice::Lattice;
 use crate::space::screen::Bounds;
-use crate::topology::cloud::Window;
 use crate::topology::edge::Edge;
+use crate::topology::windows::Window;
 use crate::{Control, Result, bits};
 
 /// The slots that share a table, one to a lane.
@@ -83,8 +83,12 @@ impl Table {
                     if !search.window.contains(edge) {
                         continue;
                     }
-                    if let Some(witness) = self.witness(lanes, search, [u, v], edge, lane) {
-                        recent.rotate_right(1);
+                    if let Some(witness) = self.witness(lanes, search, [u, v], edge, lane, recent) {
+                        let place = recent
+                            .iter()
+                            .position(|&w| w == witness)
+                            .unwrap_or(RECENT - 1);
+                        recent[..=place].rotate_right(1);
                         recent[0] = witness;
                     } else {
                         found.push(edge);
@@ -154,7 +158,7 @@ impl Table {
         }
     }
 
-    /// A slot in the lune of `edge`, whose end `u` has `lane`.
+    /// A slot in the lune of `edge`, whose end `u` has `lane`. The `recent` ones are tried first.
     #[inline(always)]
     fn witness(
         &self,
@@ -163,27 +167,28 @@ impl Table {
         [u, v]: [u32; 2],
         edge: Edge,
         lane: usize,
+        recent: &[u32],
     ) -> Option<u32> {
         let (cloud, lattice) = (search.cloud, &search.cloud.lattice);
         let bounds = cloud.bounds(Window::at(edge));
         let [near, far] = bounds.squared();
         let own = u as usize / BLOCK;
-        for block in (own..self.minima.len()).chain(0..own) {
-            if self.minima[block][lane] >= bounds.far {
+        let blocks = (own..self.minima.len())
+            .chain(0..own)
+            .filter(|&block| self.minima[block][lane] < bounds.far);
+        let slots = blocks
+            .flat_map(|block| (block * BLOCK) as u32..cloud.len().min((block + 1) * BLOCK) as u32);
+        for w in recent.iter().copied().chain(slots) {
+            let from_u = self.distances[w as usize][lane];
+            if from_u >= bounds.far || w == u || w == v {
                 continue;
             }
-            for w in (block * BLOCK) as u32..cloud.len().min((block + 1) * BLOCK) as u32 {
-                let from_u = self.distances[w as usize][lane];
-                if from_u >= bounds.far || w == u || w == v {
-                    continue;
-                }
-                let from_v = lanes.pair(lattice.slot(v), lattice.slot(w));
-                if from_v < far
-                    && (from_v < near || cloud.edge(v, w) < edge)
-                    && (from_u < bounds.near || cloud.edge(u, w) < edge)
-                {
-                    return Some(w);
-                }
+            let from_v = lanes.pair(lattice.slot(v), lattice.slot(w));
+            if from_v < far
+                && (from_v < near || cloud.edge(v, w) < edge)
+                && (from_u < bounds.near || cloud.edge(u, w) < edge)
+            {
+                return Some(w);
             }
         }
         None

@@ -21,7 +21,7 @@ fn all(case: &Case) -> Points {
     case.points(0..case.vectors.len())
 }
 
-/// A graph is swept edge by edge, with no lattice, windows or skipping.
+/// A graph is swept edge by edge, with no lattice and no watch.
 #[test]
 fn skipping_edges_gives_the_holes_of_the_full_sweep() {
     for seed in 0..45 {
@@ -103,6 +103,28 @@ fn less_memory_gives_the_same_holes_and_too_little_is_refused_at_once() {
         })
     ));
     assert_eq!(counters.passes, 0);
+}
+
+#[test]
+fn less_memory_takes_more_passes() {
+    let len = 1500;
+    let pairs = (0..len).flat_map(|a| (0..a).map(move |b| (a, b)));
+    let round_a_ring = pairs.map(|(a, b): (u32, u32)| (a, b, f64::from((a - b).min(len + b - a))));
+    let graph = Graph::new(len as usize, round_a_ring.collect(), &Control::default()).unwrap();
+    let run = |bytes| {
+        let control = Control::new(Arc::new(FixedBudget::new(bytes)));
+        let found = holes(Space::Graph(&graph), &control).unwrap();
+        // A ring is filled by the first triangle that goes round it.
+        assert_eq!(
+            found
+                .iter()
+                .map(|hole| (hole.birth, hole.death))
+                .collect::<Vec<_>>(),
+            [(1.0, 500.0)]
+        );
+        control.counters().passes
+    };
+    assert!(run(3 << 20) > 2 * run(usize::MAX));
 }
 
 #[test]

@@ -5,6 +5,7 @@
 //! ids in the result's columns and in messages.
 
 mod layout;
+mod pairs;
 mod ranks;
 mod sorting;
 mod spaces;
@@ -18,6 +19,7 @@ use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::datatypes::Field;
 use datafusion::common::Result;
 use lacuna::control::Reservation;
+use lacuna::space::Graph;
 
 pub(crate) use layout::{Layout, Shape, decoded};
 pub(crate) use ranks::{Ranks, pick};
@@ -52,8 +54,8 @@ pub(crate) struct Input {
 enum Payload {
     /// One span for each row.
     Vectors(Elements, Vec<Span>),
-    /// For each group its pairs, of rows that are counted from the group's first.
-    Distances(Vec<Vec<(u32, u32, f64)>>),
+    /// For each group its distances, among rows that are counted from the group's first.
+    Distances(Vec<Graph>),
 }
 
 impl Input {

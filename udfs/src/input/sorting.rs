@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_empty_array};
+use datafusion::arrow::array::{Array, ArrayRef, RecordBatch, new_empty_array};
 use datafusion::arrow::compute::{cast, concat, filter, is_not_null};
-use datafusion::arrow::datatypes::{DataType, Float64Type};
-use datafusion::common::{HashMap, Result, exec_err, internal_err};
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::{Result, exec_err, internal_err};
 use lacuna::Control;
 use rayon::prelude::*;
 
+use super::pairs::{Pair, Pairs};
 use super::vectors::{Elements, Span};
 use super::{Gathered, Input, Layout, Payload, Ranks, Shape};
 use crate::operator::engine_error;
@@ -20,11 +21,11 @@ const MAX_ROWS: usize = i32::MAX as usize;
 /// What an id or a group value takes besides two copies of itself, while it is being ranked.
 const RANKING_BYTES: usize = 64;
 
-/// What is kept of an id in a row: its position, and a span or half a pair and the engine's copy.
+/// What is kept of an id in a row: its position and its span.
 const KEPT_BYTES: usize = 32;
 
 /// A row's place in the order: the rank of its group, and of its id.
-type Key = (u32, u32);
+pub(super) type Key = (u32, u32);
 
 impl Input {
     pub fn new(layout: &Layout, gathered: Gathered, control: &Control) -> Result<Self> {
@@ -37,44 +38,91 @@ impl Input {
             let (rows, limit) = (all_rows, MAX_ROWS);
             return Err(engine_error(lacuna::Error::TooManyRows { rows, limit }));
         }
-        let read = |columns: &[usize], to: &DataType| present(batches, columns, to, payload);
-        let ids = read(&layout.keys, &layout.id_type)?;
-        if ids.logical_null_count() > 0 {
+        let mut null_ids = 0;
+        for (batch, &key) in batches
+            .iter()
+            .flat_map(|batch| layout.keys.iter().map(move |key| (batch, key)))
+        {
+            null_ids +=
+                present(batch, key, batch.column(key).data_type(), payload)?.logical_null_count();
+        }
+        if null_ids > 0 {
             return exec_err!(
                 "{} has {} in {}; give every row one, or leave those rows out",
                 layout.relation,
-                counted(ids.logical_null_count(), "NULL"),
+                counted(null_ids, "NULL"),
                 layout.shape.keys().join(" or ")
             );
         }
-        let groups = layout.group.as_ref();
-        let groups = (groups.map(|it| read(&[it.index], &it.data_type))).transpose()?;
-        let rows = ids.len() / layout.keys.len();
+        let mut memory = control.reserve(0).map_err(engine_error)?;
+        let (pairs, ids, groups) = match layout.shape {
+            Shape::Points => {
+                let read = |column, to| {
+                    joined(
+                        batches
+                            .iter()
+                            .map(|batch| present(batch, column, to, payload)),
+                        to,
+                    )
+                };
+                let groups = layout
+                    .group
+                    .as_ref()
+                    .map(|it| read(it.index, &it.data_type));
+                (
+                    None,
+                    read(layout.keys[0], &layout.id_type)?,
+                    groups.transpose()?,
+                )
+            }
+            Shape::Pairs => {
+                memory
+                    .resize(all_rows * size_of::<Pair>())
+                    .map_err(engine_error)?;
+                let (pairs, ids, groups) = Pairs::read(layout, batches, payload, control)?;
+                (Some(pairs), ids, groups)
+            }
+        };
+        let rows = pairs.as_ref().map_or(ids.len(), Pairs::len);
 
         let ranking = |it: &ArrayRef| 2 * it.get_buffer_memory_size() + it.len() * RANKING_BYTES;
         let kept = ids.len() * KEPT_BYTES;
         let ranking = ranking(&ids) + groups.as_ref().map_or(0, ranking);
-        let mut memory = control.reserve(kept + ranking).map_err(engine_error)?;
+        let of_pairs = pairs.as_ref().map_or(0, |it| it.len() * size_of::<Pair>());
+        memory
+            .resize(kept + ranking + of_pairs)
+            .map_err(engine_error)?;
         let (ids, groups) = rayon::join(|| Ranks::new(&ids), || groups.as_ref().map(Ranks::new));
         let (ids, groups) = (ids?, groups.transpose()?);
         control.check().map_err(engine_error)?;
 
         let group_count = groups.as_ref().map_or(1, |it| it.distinct.len());
-        let group_of = |row: usize| groups.as_ref().map_or(0, |it| it.of_row[row % rows]);
+        let group_of = |row: usize| groups.as_ref().map_or(0, |it| it.of_row[row]);
         let keys = (ids.of_row.iter().enumerate()).map(|(row, &id)| (group_of(row), id));
         let keys: Vec<Key> = keys.collect();
-        let (sorted, payload) = match layout.shape {
-            Shape::Points => sort_points(keys, batches, payload)?,
-            Shape::Pairs => sort_pairs(&keys, &read(&[payload], &DataType::Float64)?, group_count),
-        };
-        let copied = match &payload {
-            Payload::Vectors(elements, _) => elements.copied_bytes,
-            Payload::Distances(_) => 0,
+        let mut held = gathered.memory;
+        let (sorted, payload, pairs, copied) = match pairs {
+            None => {
+                let (sorted, elements, spans) = sort_points(keys, batches, payload)?;
+                let copied = elements.copied_bytes;
+                (
+                    sorted,
+                    Payload::Vectors(elements, spans),
+                    Vec::new(),
+                    copied,
+                )
+            }
+            Some(pairs) => {
+                drop(gathered.batches);
+                held.resize(0).map_err(engine_error)?;
+                let (sorted, pairs) = pairs.by_group(&keys, group_count);
+                (sorted, Payload::Distances(Vec::new()), pairs, 0)
+            }
         };
         let kept = kept + copied + ids.distinct.get_buffer_memory_size();
         memory.resize(kept).map_err(engine_error)?;
 
-        let input = Self {
+        let mut input = Self {
             layout: layout.clone(),
             ids: ids.distinct,
             id_of_row: sorted.iter().map(|&(_, id)| id).collect(),
@@ -82,8 +130,11 @@ impl Input {
             group_values: groups.map(|it| it.distinct),
             payload,
             null_rows: all_rows - rows,
-            _memory: [gathered.memory, memory],
+            _memory: [held, memory],
         };
+        if layout.shape == Shape::Pairs {
+            input.payload = Payload::Distances(input.graphs(pairs, control)?);
+        }
         match sorted.windows(2).position(|pair| pair[0] == pair[1]) {
             Some(row) => exec_err!(
                 "{} is in more than one row; keep one row for each id",
@@ -94,29 +145,34 @@ impl Input {
     }
 }
 
-/// The given columns one after another, as type `to`, without the rows whose payload is NULL.
-fn present(
-    batches: &[RecordBatch],
-    columns: &[usize],
+/// A column of a batch as type `to`, without the rows whose payload is NULL.
+pub(super) fn present(
+    batch: &RecordBatch,
+    column: usize,
     to: &DataType,
     payload: usize,
 ) -> Result<ArrayRef> {
-    let mut pieces = vec![new_empty_array(to)];
-    for &column in columns {
-        for batch in batches {
-            let kept = filter(batch.column(column), &is_not_null(batch.column(payload))?)?;
-            pieces.push(cast(&kept, to)?);
-        }
-    }
-    let pieces: Vec<&dyn Array> = pieces.iter().map(AsRef::as_ref).collect();
-    Ok(concat(&pieces)?)
+    let kept = filter(batch.column(column), &is_not_null(batch.column(payload))?)?;
+    Ok(cast(&kept, to)?)
+}
+
+/// Arrays of one type, one after another.
+pub(super) fn joined(
+    pieces: impl Iterator<Item = Result<ArrayRef>>,
+    data_type: &DataType,
+) -> Result<ArrayRef> {
+    let pieces = std::iter::once(Ok(new_empty_array(data_type))).chain(pieces);
+    let pieces = pieces.collect::<Result<Vec<_>>>()?;
+    Ok(concat(
+        &pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
+    )?)
 }
 
 fn sort_points(
     keys: Vec<Key>,
     batches: &[RecordBatch],
     column: usize,
-) -> Result<(Vec<Key>, Payload)> {
+) -> Result<(Vec<Key>, Elements, Vec<Span>)> {
     let mut elements = Elements::default();
     let mut spans = Vec::with_capacity(keys.len());
     for batch in batches {
@@ -125,28 +181,10 @@ fn sort_points(
     let mut rows: Vec<(Key, Span)> = keys.into_iter().zip(spans).collect();
     rows.par_sort_unstable_by_key(|(key, _)| *key);
     let (keys, spans) = rows.into_iter().unzip();
-    Ok((keys, Payload::Vectors(elements, spans)))
+    Ok((keys, elements, spans))
 }
 
-/// `ends` holds every source and then every target.
-fn sort_pairs(ends: &[Key], distances: &ArrayRef, groups: usize) -> (Vec<Key>, Payload) {
-    let mut row_of: HashMap<Key, u32> = HashMap::new();
-    ends.iter().for_each(|&end| _ = row_of.insert(end, 0));
-    let mut keys: Vec<Key> = row_of.keys().copied().collect();
-    keys.par_sort_unstable();
-    for rows in group_ranges(&keys, groups) {
-        row_of.extend(keys[rows].iter().copied().zip(0..));
-    }
-    let (sources, targets) = ends.split_at(distances.len());
-    let distances = distances.as_primitive::<Float64Type>().values();
-    let mut pairs = vec![Vec::new(); groups];
-    for ((source, target), &distance) in sources.iter().zip(targets).zip(distances) {
-        pairs[source.0 as usize].push((row_of[source], row_of[target], distance));
-    }
-    (keys, Payload::Distances(pairs))
-}
-
-fn group_ranges(sorted: &[Key], groups: usize) -> Vec<Range<usize>> {
+pub(super) fn group_ranges(sorted: &[Key], groups: usize) -> Vec<Range<usize>> {
     let start = |group: usize| sorted.partition_point(|key| (key.0 as usize) < group);
     (0..groups).map(|it| start(it)..start(it + 1)).collect()
 }

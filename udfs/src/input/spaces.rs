@@ -7,17 +7,18 @@ use lacuna::space::{Graph, Metric, Points, Space};
 use lacuna::{Control, Error, VectorFault};
 use ndarray::Array2;
 
+use super::pairs::Pair;
 use super::{Input, Payload};
 use crate::operator::engine_error;
 use crate::wording::counted;
 
 /// One group's points or distances, as the engine holds them.
-pub(crate) enum OwnedSpace {
+pub(crate) enum OwnedSpace<'a> {
     Points(Points),
-    Graph(Graph),
+    Graph(&'a Graph),
 }
 
-impl OwnedSpace {
+impl OwnedSpace<'_> {
     pub fn view(&self) -> Space<'_> {
         match self {
             Self::Points(points) => Space::Points(points),
@@ -34,15 +35,21 @@ impl Input {
         group: usize,
         metric: Option<Metric>,
         control: &Control,
-    ) -> Result<OwnedSpace> {
+    ) -> Result<OwnedSpace<'_>> {
         let rows = self.groups[group].clone();
         match (&self.payload, metric) {
-            (Payload::Distances(pairs), _) => Graph::new(rows.len(), pairs[group].clone(), control)
-                .map(OwnedSpace::Graph)
-                .map_err(|error| self.explain(error, rows.start)),
+            (Payload::Distances(graphs), _) => Ok(OwnedSpace::Graph(&graphs[group])),
             (_, Some(metric)) => self.points(rows, metric, control).map(OwnedSpace::Points),
             (_, None) => internal_err!("vectors need a metric"),
         }
+    }
+
+    /// Checks each group's pairs.
+    pub(super) fn graphs(&self, pairs: Vec<Vec<Pair>>, control: &Control) -> Result<Vec<Graph>> {
+        let graph = |(pairs, rows): (_, &Range<usize>)| {
+            Graph::new(rows.len(), pairs, control).map_err(|error| self.explain(error, rows.start))
+        };
+        pairs.into_iter().zip(&self.groups).map(graph).collect()
     }
 
     /// The vectors of `rows`, checked for `metric`.
