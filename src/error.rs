@@ -46,6 +46,19 @@ pub enum Error {
         /// The most that it takes.
         limit: usize,
     },
+    /// Too little input for the algorithm.
+    #[error("too few {what}: there are {rows}, and at least {needed} are needed")]
+    TooFewRows {
+        /// What was counted, in the plural.
+        what: &'static str,
+        /// How many there are.
+        rows: usize,
+        /// The fewest that it takes.
+        needed: usize,
+    },
+    /// A model that is damaged, or of a kind that cannot be read.
+    #[error("{0}")]
+    BadModel(String),
     /// The work does not fit the memory budget.
     #[error("about {needed} bytes of memory are needed and {available} are available")]
     OutOfMemory {

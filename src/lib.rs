@@ -8,8 +8,10 @@ mod bits;
 pub mod control;
 mod error;
 pub mod recipes;
+mod simd;
 pub mod space;
 pub mod stats;
+pub mod text;
 pub mod topology;
 
 pub use control::Control;

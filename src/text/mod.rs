@@ -1,0 +1,14 @@
+//! From text to vectors: tokens, doc2vec and pretrained encoders.
+
+mod tokens;
+
+pub use tokens::tokenize;
+
+/// A text's vector.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Embedded {
+    /// The vector.
+    pub vector: Vec<f32>,
+    /// The share of the text's tokens that the model knows.
+    pub coverage: f64,
+}
