@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use datafusion::common::utils::quote_identifier;
 use datafusion::prelude::SessionContext;
 use lacuna_udfs::reference;
 use lacuna_udfs::runner::output::printable;
@@ -39,9 +40,33 @@ impl SqlHelper {
         Self { names, stock }
     }
 
+    /// Where the last word of `typed` starts, and what may stand in its place.
+    fn completions(&self, typed: &str) -> (usize, Vec<String>) {
+        let before = match typed.rsplit_once('"') {
+            Some((before, _)) if before.matches('"').count() % 2 == 0 => before,
+            _ => typed.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_'),
+        };
+        (
+            before.len(),
+            self.candidates(before, &typed[before.len()..]),
+        )
+    }
+
     /// The ways to finish `word`, which follows `before`.
     fn candidates(&self, before: &str, word: &str) -> Vec<String> {
-        let fits = |name: &String| name.to_lowercase().starts_with(&word.to_lowercase());
+        let bare = |text: &str| text.trim_start_matches('"').to_lowercase();
+        let fits = |name: &String| bare(name).starts_with(&bare(word));
+        let names = self
+            .names
+            .iter()
+            .map(|name| quote_identifier(name).into_owned());
+        if word.starts_with('"') {
+            let quoted = names.map(|name| match name.starts_with('"') {
+                true => name,
+                false => format!("\"{name}\""),
+            });
+            return quoted.filter(fits).collect();
+        }
         let mut found = BTreeSet::new();
         if before == "." {
             let commands = COMMANDS
@@ -52,7 +77,7 @@ impl SqlHelper {
         let functions = reference::functions().into_iter();
         let called = functions.filter(|f| before.contains(&format!("{}(", f.name)));
         found.extend(called.flat_map(|f| f.options).map(|o| format!("{o} => ")));
-        found.extend(self.names.iter().cloned());
+        found.extend(names);
         let is_lower = word.chars().any(char::is_lowercase);
         found.extend(KEYWORDS.split(' ').map(|keyword| match is_lower {
             true => keyword.to_lowercase(),
@@ -79,13 +104,12 @@ impl Completer for SqlHelper {
         if typed.matches('\'').count() % 2 == 1 {
             return FilenameCompleter::new().complete_path(line, cursor);
         }
-        let before = typed.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
-        let candidates = self.candidates(before, &typed[before.len()..]).into_iter();
-        let pairs = candidates.map(|name| Pair {
+        let (start, candidates) = self.completions(typed);
+        let pairs = candidates.into_iter().map(|name| Pair {
             display: name.clone(),
             replacement: name,
         });
-        Ok((before.len(), pairs.collect()))
+        Ok((start, pairs.collect()))
     }
 }
 
@@ -110,4 +134,28 @@ async fn catalog_names(context: SessionContext) -> Result<BTreeSet<String>, Erro
         names.insert(name);
     }
     Ok(names)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::SqlHelper;
+
+    #[test]
+    fn a_name_is_quoted_where_sql_needs_it() {
+        let helper = SqlHelper {
+            names: ["Year", "first author", "title"].map(String::from).into(),
+            stock: Default::default(),
+        };
+        let cases = [
+            ("SELECT fir", 7, r#""first author""#),
+            ("SELECT ye", 7, r#""Year""#),
+            ("SELECT tit", 7, "title"),
+            (r#"SELECT "first a"#, 7, r#""first author""#),
+            (r#"SELECT "tit"#, 7, r#""title""#),
+            (r#"SELECT "Year", tit"#, 15, "title"),
+        ];
+        for (typed, start, name) in cases {
+            assert_eq!(helper.completions(typed), (start, vec![name.into()]));
+        }
+    }
 }
