@@ -205,3 +205,128 @@ fn links_and_permissions_outlast_a_rerun() {
     set_permissions(&real, Permissions::from_mode(0o400)).unwrap();
     desk.fails(&["-c", &copy(FOUR_ROWS, "'real.csv'")], 1, "is read-only");
 }
+
+#[test]
+fn columns_that_share_a_name_are_refused() {
+    let desk = Desk::new();
+    let query = "SELECT a.id, b.id, 0 AS part FROM (SELECT 1 AS id) a, (SELECT 2 AS id) b";
+    let words = "two columns are named 'id'";
+    for target in TARGETS {
+        desk.fails(&["-c", &copy(query, target)], 1, words);
+    }
+    assert_eq!(desk.names(""), [""; 0]);
+    desk.fails(&["--format=json", "-c", query], 1, words);
+    assert_eq!(desk.csv(query), "id,id,part\n1,2,0\n");
+}
+
+#[test]
+fn a_table_is_opened_again_after_a_copy_to_its_path() {
+    let cases = [
+        ("t.parquet", "'t.parquet'", "'./t.parquet'", "b\nx\n"),
+        ("t.csv", "'t.csv'", "'t.csv'", "b\nx\n"),
+        ("d", "'d' STORED AS CSV", "'d'", "b\nx\n"),
+        ("d/*.json", "'d/1.json'", "'d/2.json'", "a,b\n1,\n,x\n"),
+    ];
+    for (path, first, second, expected) in cases {
+        let desk = Desk::new();
+        desk.ok(&["-c", &copy("SELECT 1 AS a", first)]);
+        let sql = copy("SELECT 'x' AS b", second) + "; SELECT * FROM t ORDER BY 1";
+        let out = desk.ok(&["--table", &format!("t={path}"), "--format=csv", "-c", &sql]);
+        assert_eq!(out, expected, "{path}");
+    }
+}
+
+#[test]
+fn reopening_follows_declarations_and_leaves_other_tables_alone() {
+    let desk = Desk::new();
+    let rewrite = copy("SELECT 2 AS \"ID\"", "'d/t.csv'") + "; SELECT id FROM t";
+    let run = |before: &str, rest: &str| {
+        desk.write("d/t.csv", "Id\n1\n");
+        desk.run(&[
+            "--table=t=d",
+            "--format=csv",
+            "-c",
+            &format!("{before}{rest}"),
+        ])
+    };
+    assert_eq!(run("-- @table t(id): rows\n", &rewrite).1, "id\n2\n");
+    let replace = "CREATE OR REPLACE TABLE t AS SELECT 3 AS id;";
+    assert_eq!(run(replace, &rewrite).1, "id\n3\n");
+    let (status, _, notes) = run(&copy("SELECT 2 AS id", "'d'"), "; SELECT * FROM t");
+    assert_eq!(status, 1);
+    for words in [
+        "d holds other data files too, such as t.csv",
+        "t is dropped",
+        "differ in format",
+    ] {
+        assert!(notes.contains(words), "{notes}");
+    }
+}
+
+#[test]
+fn a_partition_column_is_named_as_in_sql() {
+    let desk = Desk::new();
+    let query = "SELECT 1 AS id, 'R&D' AS \"Home Unit\", 2020 AS year";
+    let to = |keys| copy(query, &format!("'out' PARTITIONED BY ({keys})"));
+    let (_, _, notes) = desk.run(&["-c", &to("\"Home Unit\", YEAR")]);
+    assert_eq!(notes, "note: wrote 1 row to out\n");
+    assert_eq!(
+        desk.names("out"),
+        ["Home Unit=R%26D/year=2020/lacuna-part.parquet"]
+    );
+    let back = desk.rows("SELECT * FROM 'out' WHERE \"Home Unit\" = 'R&D'");
+    assert_eq!(back, desk.rows(query));
+    desk.fails(
+        &["-c", &to("unit")],
+        1,
+        "the columns are id, Home Unit, year",
+    );
+    desk.fails(&["-c", &to("year, \"year\"")], 1, "twice");
+}
+
+#[test]
+fn only_a_table_in_memory_can_be_changed() {
+    let desk = Desk::new();
+    desk.write("d/part=0/a.csv", "id\n1\n");
+    let before = desk.files("");
+    for sql in [
+        "INSERT INTO t VALUES (2, 0)",
+        "EXPLAIN ANALYZE INSERT INTO 'd/' VALUES (2, 0)",
+        "PREPARE p AS INSERT INTO t VALUES (2, 0); EXECUTE p",
+        "CREATE EXTERNAL TABLE e STORED AS CSV LOCATION 'd/part=0/'; INSERT INTO e VALUES (2)",
+        "DELETE FROM t",
+    ] {
+        desk.fails(&["--table=t=d", "-c", sql], 1, "cannot be changed");
+    }
+    assert_eq!(desk.files(""), before);
+    let sql =
+        "CREATE TABLE m AS SELECT 1 AS id; INSERT INTO m VALUES (2); SELECT sum(id) AS n FROM m";
+    assert!(desk.csv(sql).ends_with("n\n3\n"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_tilde_is_the_home_folder() {
+    let (desk, home) = (Desk::new(), Desk::new());
+    let run = |args: &[&str]| {
+        let mut command = desk.command(args);
+        let (status, out, err) =
+            super::outcome(command.env("HOME", home.path("")).output().unwrap());
+        assert_eq!(status, 0, "{err}");
+        out
+    };
+    run(&["-c", &copy("SELECT 1 AS x", "'~/a.csv'")]);
+    let sql =
+        "-- @output twice\nCREATE TABLE twice AS SELECT * FROM t UNION ALL SELECT * FROM '~/*.csv';
+               SELECT sum(x) AS n FROM twice";
+    let out = run(&[
+        "--table=t=~/a.csv",
+        "--out=~/out",
+        "--format=csv",
+        "-c",
+        &sql,
+    ]);
+    assert_eq!(out, "n\n2\n");
+    assert_eq!(home.names(""), ["a.csv", "out/twice.parquet"]);
+    assert_eq!(desk.names(""), [""; 0]);
+}

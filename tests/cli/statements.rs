@@ -118,3 +118,25 @@ fn an_endless_result_streams_and_a_closed_pipe_is_quiet() {
         assert_eq!((status, &*err), (0, "note: wrote 1 row to after.csv\n"));
     }
 }
+
+#[test]
+fn a_negative_parameter_can_be_negated() {
+    let sql = "SELECT -$i AS a, - $f AS b, 1-$i AS c, -(-$i) AS d, +$i AS e";
+    let out = Desk::new().ok(&["--format=csv", "--param=i=-5", "--param=f=-0.5", "-c", sql]);
+    assert_eq!(out, "a,b,c,d,e\n5,0.5,6,-5,-5\n");
+}
+
+#[test]
+fn permutation_test_takes_a_seed_alone() {
+    let desk = Desk::new();
+    let query = |options| {
+        format!(
+            "SELECT permutation_test(sin(value), value % 2, {options})['p_value'] AS p FROM range(60)"
+        )
+    };
+    let expected = desk.csv(&query("10000, 3"));
+    assert_ne!(expected, desk.csv(&query("10000, 0")));
+    assert_eq!(desk.csv(&query("seed => 3")), expected);
+    desk.ok(&["-c", &format!("COPY ({}) TO 'p.csv'", query("SEED => 3"))]);
+    assert_eq!(desk.read("p.csv"), expected);
+}

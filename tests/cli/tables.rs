@@ -148,3 +148,116 @@ fn a_partition_column_may_be_in_the_files_too() {
     desk.write("d/year=2020/a.csv", "id,year\n1,2020\n");
     assert_eq!(desk.csv("SELECT * FROM 'd'"), "id,year\n1,2020\n");
 }
+
+#[test]
+fn a_filter_finds_a_partition_however_its_folder_is_spelled() {
+    let desk = Desk::new();
+    for (number, mark) in "!$&'()+,:;=@~[é".chars().enumerate() {
+        let escaped: String = (mark.to_string().bytes().map(|b| format!("%{b:02X}"))).collect();
+        desk.write(
+            &format!("d/unit=R{escaped}D/a.csv"),
+            format!("id\n{number}\n"),
+        );
+    }
+    desk.write("d/unit=R&D/a.csv", "id\n20\n");
+    let mut sql = String::new();
+    let mut expected = Vec::new();
+    for (number, mark) in "!$&'()+,:;=@~[é".chars().enumerate() {
+        let mark = mark.to_string().replace('\'', "''");
+        sql += &format!("SELECT sum(id) AS n FROM t WHERE unit = 'R{mark}D';");
+        expected.push(format!("n\n{}\n", if mark == "&" { 22 } else { number }));
+    }
+    let out = desk.ok(&["--table=t=d", "--format=csv", "-c", &sql]);
+    assert_eq!(out, expected.join("\n"));
+    let plan = desk.csv("EXPLAIN ANALYZE SELECT id FROM 'd' WHERE unit = 'R+D'");
+    assert_eq!(plan.matches("a.csv").count(), 1, "{plan}");
+}
+
+#[test]
+fn parquet_files_may_store_a_column_in_different_types() {
+    let desk = Desk::new();
+    let file = |name: &str, id: &str, text: &str, vector: &str| {
+        format!(
+            "COPY (SELECT {id} AS id, arrow_cast('{name}', '{text}') AS title,
+                          arrow_cast([0.5, 2], '{vector}') AS embedding) TO 'd/{name}.parquet';"
+        )
+    };
+    let files = [
+        file("a", "1::INT", "Utf8View", "List(Float32)"),
+        file("b", "5000000000", "LargeUtf8", "LargeList(Float64)"),
+        file(
+            "c",
+            "NULL",
+            "Dictionary(Int32, Utf8)",
+            "FixedSizeList(2, Float32)",
+        ),
+    ];
+    desk.ok(&["-c", &files.concat()]);
+    let expected = json!([
+        {"id": 1, "title": "a", "embedding": [0.5, 2.0]},
+        {"id": 5000000000u64, "title": "b", "embedding": [0.5, 2.0]},
+        {"id": null, "title": "c", "embedding": [0.5, 2.0]},
+    ]);
+    assert_eq!(desk.rows("SELECT * FROM 'd' ORDER BY title"), expected);
+    let filtered = "SELECT title FROM 'd' WHERE id > 1 OR title = 'c' ORDER BY 1";
+    assert_eq!(desk.csv(filtered), "title\nb\nc\n");
+
+    desk.ok(&["-c", &file("e", "'x'", "Utf8", "List(Float64)")]);
+    refused(
+        &desk,
+        "d",
+        "the column id is Int32 in d/a.parquet and Utf8View in d/e.parquet",
+    );
+    refused(
+        desk.write("d/e.parquet", "not a parquet file"),
+        "d",
+        "in d/e.parquet, ",
+    );
+}
+
+#[test]
+fn describe_and_copy_take_any_path_and_say_why_one_is_unreadable() {
+    let desk = Desk::new();
+    desk.write("d/year=2020/a.csv", "id\n1\n");
+    let columns = "column_name,data_type,is_nullable\nid,Int64,YES\nyear,Int64,YES\n";
+    assert_eq!(desk.csv("-- a folder\nDESCRIBE 'd'"), columns);
+    desk.ok(&["-c", "COPY 'd' TO 'all.csv'"]);
+    assert_eq!(desk.read("all.csv"), "id,year\n1,2020\n");
+    desk.write("bad.csv", "id;year\n1;2\n");
+    for sql in ["DESC 'bad.csv'", "COPY 'bad.csv' TO 'all.csv'"] {
+        desk.fails(&["-c", sql], 1, "separated by semicolons");
+    }
+}
+
+#[test]
+fn floats_that_are_not_finite_come_back_from_json() {
+    let desk = Desk::new();
+    let query = "SELECT x::DOUBLE AS x, [x::DOUBLE] AS list, {y: x::DOUBLE} AS pair, x AS text
+                 FROM (VALUES ('Infinity'), ('0.5'), ('-Infinity'), ('NaN')) AS t(x)";
+    desk.ok(&["-c", &format!("COPY ({query}) TO 'lines.json'")]);
+    desk.write("array.json", desk.ok(&["--format=json", "-c", query]));
+    for file in ["lines.json", "array.json"] {
+        let rows = desk.rows(&format!("SELECT * FROM '{file}'"));
+        assert_eq!(rows, desk.rows(query));
+    }
+}
+
+#[test]
+fn the_hint_for_a_vector_in_text_is_the_manuals_and_works() {
+    let desk = Desk::new();
+    let cells = [
+        "[0.34,-0.82]",
+        "[0.34, -0.82]",
+        "[ 0.34 -0.82 ]",
+        "[ 3.4e-01\n -8.2e-01]",
+    ];
+    desk.write(
+        "t.csv",
+        format!("embedding\n\"{}\"\n", cells.join("\"\n\"")),
+    );
+    let (_, _, error) = desk.run(&["-c", "SELECT CAST(embedding AS DOUBLE[]) FROM 't.csv'"]);
+    let (_, hint) = error.trim_end().split_once("; write ").expect(&error);
+    assert!(include_str!("../../docs/cli.md").contains(hint), "{hint}");
+    let rows = desk.rows(&format!("SELECT {hint} AS v FROM 't.csv'"));
+    assert_eq!(rows, json!(vec![json!({"v": [0.34, -0.82]}); 4]));
+}

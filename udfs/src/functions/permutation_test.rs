@@ -15,6 +15,7 @@ use datafusion::logical_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, Signature, Volatility, lit,
 };
 use datafusion::physical_expr::expressions::Literal;
+use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
 use lacuna::stats::{TestError, permutation_test};
 
 use crate::input::{Ranks, decoded, pick};
@@ -92,6 +93,30 @@ pub(crate) fn function() -> Result<AggregateUDF> {
     let names = vec!["value", "label", PERMUTATIONS.name, SEED.name];
     let signature = Signature::user_defined(Volatility::Immutable).with_parameter_names(names)?;
     Ok(AggregateUDF::new_from_impl(PermutationTest { signature }))
+}
+
+/// Adds `permutations => NULL` to a call that names the seed alone. DataFusion lets a call leave out
+/// only its last arguments, and asks no planner before it refuses.
+pub(crate) fn fill_in(call: &mut ast::Function) {
+    let is = |ident: &ast::Ident, name| ident.value.eq_ignore_ascii_case(name);
+    let names = |arguments: &[FunctionArg], option: &OptionSpec| {
+        let is_option =
+            |it: &_| matches!(it, FunctionArg::Named { name, .. } if is(name, option.name));
+        arguments.iter().any(is_option)
+    };
+    if let [part] = call.name.0.as_slice()
+        && part.as_ident().is_some_and(|name| is(name, NAME))
+        && let FunctionArguments::List(list) = &mut call.args
+        && list.args.len() == 3
+        && names(&list.args, &SEED)
+        && !names(&list.args, &PERMUTATIONS)
+    {
+        list.args.push(FunctionArg::Named {
+            name: PERMUTATIONS.name.into(),
+            arg: FunctionArgExpr::Expr(ast::Expr::value(ast::Value::Null)),
+            operator: ast::FunctionArgOperator::RightArrow,
+        });
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

@@ -11,10 +11,10 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{RecordBatch, UInt32Array};
 use datafusion::arrow::compute::take_record_batch;
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::common::config::ConfigFileType;
-use datafusion::common::{exec_datafusion_err, exec_err, internal_err, plan_err};
+use datafusion::common::{Column, exec_datafusion_err, exec_err, internal_err, plan_err};
 use datafusion::config::TableOptions;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::LogicalPlan;
@@ -23,25 +23,26 @@ use datafusion::sql::parser::{CopyToStatement, Statement};
 use futures::TryStreamExt;
 use walkdir::WalkDir;
 
-use super::output::{Csv, Json, Output, Parquet, Spool};
+use super::output::{Csv, Json, Output, Parquet, Spool, expect_distinct};
 use super::staging::{Staging, relative};
-use super::tables::{FileKind, hive};
+use super::tables::{FileKind, data_files, from_home, hive};
 use super::{Runner, error, list};
 
 const PART: &str = "lacuna-part";
 
-/// Runs the statement, and tells the listener what it wrote.
-pub(super) async fn run(runner: &Runner, mut statement: CopyToStatement) -> Result<()> {
-    let target = PathBuf::from(&statement.target);
+/// Runs the statement, tells the listener what it wrote, and returns the file or folder.
+pub(super) async fn run(runner: &Runner, mut statement: CopyToStatement) -> Result<PathBuf> {
+    let target = from_home(Path::new(&statement.target))?;
     let is_folder = statement.target.ends_with(std::path::is_separator)
         || !statement.partitioned_by.is_empty()
         || target.is_dir()
         || (target.extension().is_none() && !target.exists());
-    check_target(&statement.target, is_folder)?;
+    check_target(&target, is_folder)?;
     let kind = file_kind(&statement, is_folder)?;
 
     // DataFusion plans the query and checks the clauses; its own writers are not used.
     statement.stored_as = Some("PARQUET".into());
+    let keys = std::mem::take(&mut statement.partitioned_by);
     let state = runner.context.state();
     let plan = state
         .statement_to_plan(Statement::CopyTo(statement))
@@ -51,11 +52,12 @@ pub(super) async fn run(runner: &Runner, mut statement: CopyToStatement) -> Resu
     };
     let options = table_options(state.default_table_options(), kind, &copy.options)?;
     let query = DataFrame::new(state, Arc::unwrap_or_clone(copy.input));
+    expect_distinct(query.schema().fields())?;
+    let keys = &partition_columns(&keys, query.schema().as_arrow())?;
     let mut batches = query.execute_stream().await?;
 
     let cannot = |cause: DataFusionError| unwritable(&target, error::message(&cause));
     let staging = Staging::new(&target).map_err(|error| unwritable(&target, error))?;
-    let keys = &copy.partition_by;
     let mut parts = Parts::new(runner, &staging, kind, options, &batches.schema(), keys)?;
     if keys.is_empty() {
         // A result without rows is still a file.
@@ -77,7 +79,31 @@ pub(super) async fn run(runner: &Runner, mut statement: CopyToStatement) -> Resu
     let noun = if rows == 1 { "row" } else { "rows" };
     let notice = format!("wrote {rows} {noun} to {}", target.display());
     runner.listener.notice(&notice);
-    Ok(())
+    if is_folder && let Some(other) = data_files(&target).flatten().find(|file| !is_part(file)) {
+        runner.listener.notice(&format!(
+            "{} holds other data files too, such as {}; a query on the folder reads them as well",
+            target.display(),
+            relative(&other, &target).display()
+        ));
+    }
+    Ok(target)
+}
+
+/// The columns that `PARTITIONED BY` names. DataFusion leaves the names as typed, quotes and all.
+fn partition_columns(typed: &[String], schema: &Schema) -> Result<Vec<String>> {
+    let mut keys = Vec::new();
+    for text in typed {
+        let spellings = [Column::from_qualified_name(text).name, text.clone()];
+        let Some(name) = spellings.into_iter().find(|n| schema.index_of(n).is_ok()) else {
+            let present = list(schema.fields().iter().map(|field| field.name()));
+            return plan_err!("PARTITIONED BY names {text}, but the columns are {present}");
+        };
+        if keys.contains(&name) {
+            return plan_err!("PARTITIONED BY names {text} twice");
+        }
+        keys.push(name);
+    }
+    Ok(keys)
 }
 
 /// Whether `path` is a file that a `COPY` to a folder wrote.
@@ -93,8 +119,8 @@ fn part_name(kind: FileKind) -> PathBuf {
     Path::new(PART).with_extension(kind.extension())
 }
 
-fn check_target(target: &str, is_folder: bool) -> Result<()> {
-    let path = Path::new(target);
+fn check_target(path: &Path, is_folder: bool) -> Result<()> {
+    let target = path.to_string_lossy();
     if target.is_empty() || target.contains("://") {
         plan_err!("COPY writes to a local file or folder, and '{target}' is neither")
     } else if is_folder && path.exists() && !path.is_dir() {

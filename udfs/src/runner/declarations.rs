@@ -1,8 +1,8 @@
 //! What a script says about itself, in comments:
 //!
 //! ```sql
-//! -- @table documents(id, embedding, title?, unit=$column): what it holds
-//! -- @table papers?(id): a table that may be left out
+//! -- @table documents(id, year YEAR, title?, unit=$column): what it holds
+//! -- @table papers?(id KEY OF documents, !hits): a table that may be left out
 //! -- @param samples integer = 10: what it sets
 //! -- @output holes: a table that the script makes
 //! ```
@@ -19,6 +19,8 @@ pub struct Table {
     pub optional: bool,
     /// The columns that the script reads.
     pub columns: Vec<Column>,
+    /// The names that the script gives to columns of its own beside this table's.
+    pub reserved: Vec<String>,
     /// What it holds.
     pub about: String,
 }
@@ -32,6 +34,16 @@ pub struct Column {
     pub optional: bool,
     /// The parameter that holds its name in the user's table.
     pub named_by: Option<String>,
+    pub(super) role: Option<Role>,
+}
+
+/// What a column's values must be.
+#[derive(Debug, Clone)]
+pub(super) enum Role {
+    /// Years, as integers.
+    Year,
+    /// Values of the same column of another table, each at most once.
+    KeyOf(String),
 }
 
 /// A parameter of a script.
@@ -64,11 +76,17 @@ impl Table {
         let (head, about) = described(text);
         let (name, columns) = head.strip_suffix(')')?.split_once('(')?;
         let (name, optional) = maybe(name)?;
-        let columns = columns.split(',').map(Column::parse);
+        let entries = columns.split(',').map(str::trim);
+        let (reserved, columns): (Vec<_>, Vec<_>) = entries.partition(|it| it.starts_with('!'));
+        let reserved = reserved.into_iter().map(|name| identifier(&name[1..]));
         Some(Self {
             name,
             optional,
-            columns: columns.collect::<Option<_>>()?,
+            columns: columns
+                .into_iter()
+                .map(Column::parse)
+                .collect::<Option<_>>()?,
+            reserved: reserved.collect::<Option<_>>()?,
             about,
         })
     }
@@ -76,6 +94,11 @@ impl Table {
 
 impl Column {
     fn parse(text: &str) -> Option<Self> {
+        let (text, role) = match (text.strip_suffix(" YEAR"), text.split_once(" KEY OF ")) {
+            (Some(text), _) => (text, Some(Role::Year)),
+            (_, Some((text, table))) => (text, Some(Role::KeyOf(identifier(table)?))),
+            _ => (text, None),
+        };
         let (name, named_by) = match text.split_once("=$") {
             Some((name, param)) => (name, Some(identifier(param)?)),
             None => (text, None),
@@ -85,6 +108,7 @@ impl Column {
             name,
             optional,
             named_by,
+            role,
         })
     }
 }

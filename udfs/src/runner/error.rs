@@ -6,6 +6,9 @@ use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 use datafusion::sql::sqlparser::parser::ParserError;
 
+/// Makes a list of a vector's text, whether commas part the numbers or spaces do, as in NumPy's.
+const TEXT_TO_VECTOR: &str = r"CAST(string_to_array(regexp_replace(trim(embedding, '[] '), '[,\s]+', ',', 'g'), ',') AS DOUBLE[])";
+
 /// Why a script did not run to its end.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Error {
@@ -48,6 +51,11 @@ pub(super) fn message(error: &DataFusionError) -> String {
             ParserError::RecursionLimitExceeded => "the statement is nested too deeply".into(),
         },
         DataFusionError::ArrowError(cause, _) => match cause.as_ref() {
+            ArrowError::CastError(text)
+                if text.starts_with("Cannot cast string '[") && text.contains("of Float") =>
+            {
+                format!("a vector's text cannot be cast as it is; write {TEXT_TO_VECTOR}")
+            }
             ArrowError::CastError(text)
             | ArrowError::ComputeError(text)
             | ArrowError::InvalidArgumentError(text)

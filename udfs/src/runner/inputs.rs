@@ -1,20 +1,21 @@
 //! Fits the user's tables to what a script declares, so that its SQL can name columns plainly.
 
-use datafusion::common::{ScalarValue, TableReference};
-use datafusion::prelude::{DataFrame, SessionContext, ident, lit};
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::{JoinType, ScalarValue, TableReference, plan_err};
+use datafusion::error::Result;
+use datafusion::functions::expr_fn::{date_part, regexp_replace};
+use datafusion::functions_aggregate::expr_fn::count;
+use datafusion::prelude::{DataFrame, Expr, cast, ident, lit, try_cast};
 
-use super::declarations::Table;
+use super::declarations::{Role, Table};
 use super::params::Values;
-use super::{Error, list};
+use super::{Error, Runner, first_value, list};
+use crate::input::decoded;
 
 /// Replaces the table with a view that has every declared column under its declared name, whatever
 /// its case was. A missing optional column is NULL, and a missing optional table is empty.
-pub(super) async fn fit(
-    context: &SessionContext,
-    table: &Table,
-    values: &Values,
-) -> Result<(), Error> {
-    let name = &table.name;
+pub(super) async fn fit(runner: &Runner, table: &Table, values: &Values) -> Result<(), Error> {
+    let (context, name) = (&runner.context, &table.name);
     let reference = TableReference::bare(name.as_str());
     let is_given = context.table_exist(reference.clone())?;
     let mut frame = match (is_given, table.optional) {
@@ -57,11 +58,119 @@ pub(super) async fn fit(
         }
         changed = true;
     }
+    for clash in table.reserved.iter().filter(|it| present.contains(it)) {
+        let mut free = format!("{name}_{clash}");
+        while present.contains(&free) {
+            free.push('_');
+        }
+        let rename = |have: String| match have == *clash {
+            true => ident(have).alias(&free),
+            false => ident(have),
+        };
+        let columns = column_names(&frame).into_iter().map(rename);
+        frame = frame.select(columns)?;
+        changed = true;
+    }
+    for column in &table.columns {
+        let conversion = match &column.role {
+            Some(Role::Year) => years(runner, &frame, name, &column.name).await?,
+            Some(Role::KeyOf(other)) => keys(runner, &frame, name, &column.name, other).await?,
+            None => None,
+        };
+        if let Some(conversion) = conversion {
+            frame = frame.with_column(&column.name, conversion)?;
+            changed = true;
+        }
+    }
     if changed {
         context.deregister_table(reference.clone())?;
         context.register_table(reference, frame.into_view())?;
     }
     Ok(())
+}
+
+/// What makes integers of a column of years, if it holds anything else. NaN and text such as `NA`
+/// become NULL, with a note.
+async fn years(
+    runner: &Runner,
+    frame: &DataFrame,
+    table: &str,
+    column: &str,
+) -> Result<Option<Expr>> {
+    let found = column_type(frame, column)?;
+    let value = cast(ident(column), found.clone());
+    let number = match found {
+        _ if found.is_integer() => return Ok(None),
+        _ if found.is_numeric() || found.is_null() => value,
+        _ if found.is_string() => {
+            regexp_replace(value, lit(r"^\s*(\d{4})(\D.*)?$"), lit("$1"), None)
+        }
+        DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => {
+            date_part(lit("year"), value)
+        }
+        _ => {
+            return plan_err!(
+                "the column {column} of {table} is {found}; it must hold years or dates"
+            );
+        }
+    };
+    let year = try_cast(number, DataType::Int64);
+    let is_lost = ident(column).is_not_null().and(year.clone().is_null());
+    if let Some(example) = least(frame.clone().filter(is_lost)?, column).await? {
+        runner.listener.notice(&format!(
+            "the column {column} of {table} has values that are no year, such as '{example}'; they \
+             count as NULL"
+        ));
+    }
+    Ok(Some(year))
+}
+
+/// What gives a column the type of its namesake in the table `other`, if it has another. Fails if a
+/// join on the two would repeat a row of `other`, or could match none.
+async fn keys(
+    runner: &Runner,
+    frame: &DataFrame,
+    table: &str,
+    column: &str,
+    other: &str,
+) -> Result<Option<Expr>> {
+    let theirs = runner.context.table(TableReference::bare(other)).await?;
+    let wanted = column_type(&theirs, column)?;
+    let is_alike = column_type(frame, column)? == wanted;
+    let key = try_cast(ident(column), wanted);
+    let own = frame.clone().select([key.clone().alias("own")])?;
+
+    let rows = count(ident("own")).alias("rows");
+    let counts = own.clone().aggregate(vec![ident("own")], vec![rows])?;
+    if let Some(repeated) = least(counts.filter(ident("rows").gt(lit(1)))?, "own").await? {
+        return plan_err!(
+            "the table {table} has more than one row with the {column} '{repeated}'; keep one"
+        );
+    }
+    let is_match = [ident("own").eq(ident(column))];
+    let theirs = theirs.select([ident(column)])?;
+    let matched = own.join_on(theirs.clone(), JoinType::LeftSemi, is_match)?;
+    if first_value(matched).await?.is_none()
+        && let Some(example) = least(frame.clone(), column).await?
+        && let Some(their_example) = least(theirs, column).await?
+    {
+        return plan_err!(
+            "no {column} of {table}, such as '{example}', is one of {other}, such as \
+             '{their_example}'; spell them alike"
+        );
+    }
+    Ok((!is_alike).then_some(key))
+}
+
+/// The least value of a column, as an example that is the same in every run.
+async fn least(frame: DataFrame, column: &str) -> Result<Option<String>> {
+    let values = frame.select([ident(column)])?;
+    first_value(values.sort_by(vec![ident(column)])?).await
+}
+
+fn column_type(frame: &DataFrame, column: &str) -> Result<DataType> {
+    let field = frame.schema().field_with_unqualified_name(column)?;
+    Ok(decoded(field.data_type()).clone())
 }
 
 fn column_names(frame: &DataFrame) -> Vec<String> {

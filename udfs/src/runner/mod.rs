@@ -8,7 +8,9 @@ mod inputs;
 pub mod output;
 mod params;
 mod products;
+mod rewrite;
 mod script;
+mod sources;
 mod spelling;
 mod staging;
 mod statements;
@@ -19,9 +21,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use datafusion::arrow::util::display::array_value_to_string;
+use datafusion::catalog::MemTable;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{TableReference, plan_err};
+use datafusion::datasource::source_as_provider;
 use datafusion::error::DataFusionError;
-use datafusion::prelude::SessionContext;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::Statement;
 
 pub use error::Error;
@@ -32,6 +38,7 @@ pub use statements::is_complete;
 use crate::Listener;
 use output::{Formulas, Output};
 use products::Products;
+use sources::Sources;
 use statements::Step;
 
 /// What a user chooses for one run of a script.
@@ -49,6 +56,7 @@ pub struct Runner {
     context: SessionContext,
     listener: Arc<dyn Listener>,
     formulas: Formulas,
+    sources: Arc<Sources>,
 }
 
 impl Runner {
@@ -58,6 +66,7 @@ impl Runner {
             context,
             listener,
             formulas,
+            sources: Arc::default(),
         }
     }
 
@@ -68,10 +77,8 @@ impl Runner {
 
     /// Makes a file, glob or folder a table. `name` is read as in SQL, so its case does not count.
     pub async fn add_table(&self, name: &str, path: &str) -> Result<(), Error> {
-        let table = tables::open(&self.context.state(), path).await?;
         let name = TableReference::parse_str(name);
-        self.context.register_table(name, table)?;
-        Ok(())
+        Ok(self.sources.open(self, name, path).await?)
     }
 
     /// Runs the statements in order until one fails, and hands each result to `output`.
@@ -92,7 +99,7 @@ impl Runner {
 
         for (stage, steps) in stages {
             for table in stage.tables() {
-                let fitted = inputs::fit(&self.context, table, &values).await;
+                let fitted = self.sources.fit(self, table, &values).await;
                 fitted.map_err(|error| stage.blame(error))?;
             }
             for step in steps {
@@ -120,7 +127,8 @@ impl Runner {
         tables::forget_listings(&state);
         match &step.statement {
             Statement::CopyTo(statement) => {
-                copy::run(self, statement.clone()).await?;
+                let written = copy::run(self, statement.clone()).await?;
+                self.sources.refresh(self, &written).await?;
                 return Ok(None);
             }
             Statement::Explain(explain)
@@ -132,19 +140,44 @@ impl Runner {
             _ => {}
         }
         let plan = state.statement_to_plan(step.statement).await?;
+        expect_no_file_changes(&plan)?;
         let frame = self.context.execute_logical_plan(plan).await?;
         if step.is_check {
-            let batches = frame.limit(0, Some(1))?.collect().await?;
-            let first = batches.iter().find(|batch| batch.num_rows() > 0);
-            let message = first.and_then(|batch| batch.columns().first());
-            return Ok(message.map(|m| array_value_to_string(m, 0)).transpose()?);
+            return first_value(frame).await;
         }
-        if !frame.schema().fields().is_empty() {
+        if step.is_note {
+            if let Some(message) = first_value(frame).await? {
+                self.listener.notice(&message);
+            }
+        } else if !frame.schema().fields().is_empty() {
             let rows = frame.execute_stream().await?;
             output::drain(rows, step.heading.as_deref(), output).await?;
         }
         Ok(None)
     }
+}
+
+/// Refuses `INSERT` and its like on a table of files, which DataFusion would write in place.
+fn expect_no_file_changes(plan: &LogicalPlan) -> Result<(), DataFusionError> {
+    let check = |node: &LogicalPlan| match node {
+        LogicalPlan::Dml(change) if !source_as_provider(&change.target)?.is::<MemTable>() => {
+            plan_err!(
+                "{} cannot be changed, because CREATE TABLE did not make it in memory; COPY writes \
+                 files, whole or not at all",
+                change.table_name
+            )
+        }
+        _ => Ok(TreeNodeRecursion::Continue),
+    };
+    plan.apply(check).map(drop)
+}
+
+/// The first value of the first row as text, if there is a row.
+async fn first_value(frame: DataFrame) -> Result<Option<String>, DataFusionError> {
+    let batches = frame.limit(0, Some(1))?.collect().await?;
+    let first = batches.iter().find(|batch| batch.num_rows() > 0);
+    let column = first.and_then(|batch| batch.columns().first());
+    Ok(column.map(|c| array_value_to_string(c, 0)).transpose()?)
 }
 
 /// Items with commas between them, for a message.

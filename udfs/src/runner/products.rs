@@ -13,6 +13,7 @@ use datafusion::prelude::SessionContext;
 
 use super::output::{self, Parquet, Spool};
 use super::staging::Staging;
+use super::tables::from_home;
 use super::{Error, Script, copy, error, list};
 
 const MARK: &str = "lacuna.output";
@@ -27,6 +28,7 @@ pub(super) struct Products {
 impl Products {
     /// Checks that the outputs can be saved, before any time is spent on making them.
     pub(super) fn new(script: &Script, folder: &Path) -> Result<Self, Error> {
+        let folder = &from_home(folder)?;
         let names: Vec<_> = script.products().iter().map(|p| p.name.clone()).collect();
         if names.is_empty() {
             let message = "--out saves the tables that a script declares with `-- @output NAME`, \

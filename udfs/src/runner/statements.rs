@@ -6,8 +6,8 @@ use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Whitespace};
 
-use super::Error;
 use super::params::{self, Values};
+use super::{Error, rewrite};
 
 /// One statement of a script.
 pub(super) struct Step {
@@ -16,8 +16,10 @@ pub(super) struct Step {
     pub line: u64,
     /// The heading that `-- @print` gives its result.
     pub heading: Option<String>,
-    /// Whether `-- @check` makes each row of its result an error message.
+    /// Whether `-- @check` makes its first row an error message.
     pub is_check: bool,
+    /// Whether `-- @note` makes its first row a note.
+    pub is_note: bool,
 }
 
 /// Whether `sql` ends with a semicolon that is outside any string or comment. A shell waits for
@@ -56,13 +58,16 @@ pub(super) fn parse(tokens: &[TokenWithSpan], values: &Values) -> Result<Vec<Ste
             let mut directives = piece[..start].iter().filter_map(directive);
             directives.find_map(|(word, rest)| (word == wanted).then_some(rest))
         };
-        let bound: Vec<_> = piece.iter().map(|token| bind(token, values)).collect();
-        for statement in DFParserBuilder::new(bound).build()?.parse_statements()? {
+        let mut bound: Vec<_> = piece[start..].iter().map(|t| bind(t, values)).collect();
+        rewrite::tokens(&mut bound);
+        for mut statement in DFParserBuilder::new(bound).build()?.parse_statements()? {
+            rewrite::calls(&mut statement);
             steps.push(Step {
                 statement,
                 line: piece[start].span.start.line,
                 heading: find("print").map(String::from),
                 is_check: find("check").is_some(),
+                is_note: find("note").is_some(),
             });
         }
     }
@@ -76,7 +81,7 @@ fn bind(token: &TokenWithSpan, values: &Values) -> TokenWithSpan {
     }
 }
 
-fn is_blank(token: &TokenWithSpan) -> bool {
+pub(super) fn is_blank(token: &TokenWithSpan) -> bool {
     matches!(token.token, Token::Whitespace(_))
 }
 

@@ -13,7 +13,10 @@ use datafusion::arrow::json::writer::{
 };
 use datafusion::error::Result;
 
-use super::Output;
+use super::{Output, expect_distinct};
+
+/// The strings that stand for the floats that are not finite.
+pub(in crate::runner) const NAMED_FLOATS: [&str; 3] = ["Infinity", "-Infinity", "NaN"];
 
 /// Writes each row as an object.
 pub struct Json<W> {
@@ -42,9 +45,9 @@ impl<W: Write + Send> Json<W> {
 }
 
 impl<W: Write + Send> Output for Json<W> {
-    fn begin(&mut self, _schema: &SchemaRef, _heading: Option<&str>) -> Result<()> {
+    fn begin(&mut self, schema: &SchemaRef, _heading: Option<&str>) -> Result<()> {
         self.has_rows = false;
-        Ok(())
+        expect_distinct(schema.fields())
     }
 
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -117,11 +120,13 @@ struct Floats<'a> {
 
 impl Encoder for Floats<'_> {
     fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
-        match self.values.value(row) {
-            f64::INFINITY => out.extend(b"\"Infinity\""),
-            f64::NEG_INFINITY => out.extend(b"\"-Infinity\""),
-            value if value.is_nan() => out.extend(b"\"NaN\""),
-            _ => self.finite.encode(row, out),
-        }
+        let [above, below, nan] = NAMED_FLOATS;
+        let name = match self.values.value(row) {
+            f64::INFINITY => above,
+            f64::NEG_INFINITY => below,
+            value if value.is_nan() => nan,
+            _ => return self.finite.encode(row, out),
+        };
+        out.extend(["\"", name, "\""].into_iter().flat_map(str::bytes));
     }
 }

@@ -7,11 +7,13 @@ mod parquet;
 mod spool;
 mod table;
 
+use std::collections::HashSet;
 use std::io::ErrorKind;
 
 use datafusion::arrow::array::{Array, RecordBatch};
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{DataType, FieldRef, SchemaRef};
 use datafusion::arrow::util::display::ArrayFormatter;
+use datafusion::common::plan_err;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
@@ -19,6 +21,7 @@ use futures::TryStreamExt;
 pub use csv::{Csv, Formulas};
 pub(super) use csv::{GUARD_PATTERN, is_guarded};
 pub use json::Json;
+pub(super) use json::NAMED_FLOATS;
 pub(super) use parquet::Parquet;
 pub(super) use spool::Spool;
 pub use table::{Table, printable};
@@ -54,6 +57,25 @@ pub(super) async fn drain(
         Err(DataFusionError::IoError(error)) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome,
     }
+}
+
+/// Refuses columns that share a name, where a reader could reach only one of them.
+pub(super) fn expect_distinct(fields: &[FieldRef]) -> Result<()> {
+    let mut names = HashSet::new();
+    for field in fields {
+        if !names.insert(field.name()) {
+            let name = field.name();
+            return plan_err!(
+                "two columns are named '{name}'; rename one with AS, or leave it out"
+            );
+        }
+        match field.data_type() {
+            DataType::Struct(inner) => expect_distinct(inner)?,
+            DataType::List(element) => expect_distinct(std::slice::from_ref(element))?,
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 /// Each value of `column` as `formatter` writes it, or None for NULL.

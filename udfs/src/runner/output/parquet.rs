@@ -11,7 +11,7 @@ use datafusion::parquet::arrow::arrow_writer::ArrowWriterOptions;
 use datafusion::parquet::file::metadata::KeyValue;
 use datafusion::parquet::file::properties::WriterPropertiesBuilder;
 
-use super::{Output, Spool};
+use super::{Output, Spool, expect_distinct};
 
 /// A row group ends at this size, which bounds the memory that long vectors take.
 const ROW_GROUP_BYTES: usize = 128 << 20;
@@ -34,6 +34,7 @@ impl Parquet {
 
 impl Output for Parquet {
     fn begin(&mut self, schema: &SchemaRef, _heading: Option<&str>) -> Result<()> {
+        expect_distinct(schema.fields())?;
         let mut options = self.options.clone();
         // The conversion would want the Arrow schema among the pairs; the writer adds it itself.
         let skip_arrow_metadata = std::mem::replace(&mut options.global.skip_arrow_metadata, true);

@@ -68,9 +68,10 @@ pub(super) struct Files {
 
 impl Files {
     pub fn find(pattern: &str) -> Result<Self> {
-        let path = Path::new(pattern);
+        let path = from_home(Path::new(pattern))?;
+        let path = path.as_path();
         let (root, mut paths) = if path.is_dir() {
-            (path, data_files(path)?)
+            (path, data_files(path).collect::<Result<_>>()?)
         } else if path.is_file() {
             (path.parent().unwrap_or(path), vec![path.into()])
         } else if path.exists() {
@@ -78,9 +79,8 @@ impl Files {
         } else if pattern.contains("://") {
             return plan_err!("only local files can be read; download it first");
         } else if pattern.contains(WILDCARDS) {
-            let is_fixed = |folder: &&Path| !folder.to_string_lossy().contains(WILDCARDS);
-            let root = path.ancestors().find(is_fixed).unwrap_or(path);
-            (root, matches(pattern, root)?)
+            let root = fixed_part(path);
+            (root, matches(&path.to_string_lossy(), root)?)
         } else {
             return plan_err!("there is no such file or folder");
         };
@@ -126,6 +126,21 @@ impl Files {
     }
 }
 
+/// `path` with the user's home folder in place of a leading `~`.
+pub(in crate::runner) fn from_home(path: &Path) -> Result<PathBuf> {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => Ok(home.join(rest)),
+        (Ok(_), None) => plan_err!("~ stands for no folder, because HOME is not set"),
+        (Err(_), _) => Ok(path.into()),
+    }
+}
+
+/// The part of a path that comes before its first wildcard.
+pub(in crate::runner) fn fixed_part(path: &Path) -> &Path {
+    let is_fixed = |folder: &&Path| !folder.to_string_lossy().contains(WILDCARDS);
+    path.ancestors().find(is_fixed).unwrap_or(path)
+}
+
 fn compression(path: &Path) -> FileCompressionType {
     let named = path.extension().and_then(|e| e.to_str()?.parse().ok());
     named.unwrap_or(FileCompressionType::UNCOMPRESSED)
@@ -137,16 +152,15 @@ fn is_hidden(name: &OsStr) -> bool {
     name.starts_with('.') || (name.starts_with('_') && !name.contains('='))
 }
 
-fn data_files(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
+/// The files that a folder stands for as a table.
+pub(in crate::runner) fn data_files(folder: &Path) -> impl Iterator<Item = Result<PathBuf>> {
     let entries = WalkDir::new(folder).follow_links(true).into_iter();
-    for entry in entries.filter_entry(|e| e.depth() == 0 || !is_hidden(e.file_name())) {
-        let entry = entry.map_err(|error| plan_datafusion_err!("{error}"))?;
-        if entry.file_type().is_file() && FileKind::of(entry.path()).is_some() {
-            files.push(entry.into_path());
-        }
-    }
-    Ok(files)
+    let entries = entries.filter_entry(|e| e.depth() == 0 || !is_hidden(e.file_name()));
+    entries.filter_map(|entry| match entry {
+        Ok(entry) => (entry.file_type().is_file() && FileKind::of(entry.path()).is_some())
+            .then(|| Ok(entry.into_path())),
+        Err(error) => Some(plan_err!("{error}")),
+    })
 }
 
 fn matches(pattern: &str, root: &Path) -> Result<Vec<PathBuf>> {
@@ -162,7 +176,7 @@ fn matches(pattern: &str, root: &Path) -> Result<Vec<PathBuf>> {
             continue;
         }
         match path.is_dir() {
-            true => files.extend(data_files(&path)?),
+            true => files.extend(data_files(&path).collect::<Result<Vec<_>>>()?),
             false => files.push(path),
         }
     }

@@ -14,6 +14,7 @@ use serde_json::{Deserializer, Value};
 
 use super::files::Files;
 use crate::runner::error;
+use crate::runner::output::NAMED_FLOATS;
 
 const FORM: &str = "it must hold an array of objects or one object a line, as UTF-8 without a \
                     byte-order mark";
@@ -52,10 +53,24 @@ fn records(files: &Files, path: &Path, is_array: bool) -> Records {
     };
     let values = Deserializer::from_reader(BufReader::new(bytes)).into_iter();
     Box::new(values.map(|value| match value {
-        Ok(record @ Value::Object(_)) => Ok(record),
+        Ok(mut record @ Value::Object(_)) => {
+            count_as_floats(&mut record);
+            Ok(record)
+        }
         Ok(_) => Err(FORM.into()),
         Err(cause) => Err(format!("the JSON is not valid: {cause}")),
     }))
+}
+
+/// Makes "Infinity" and its like count as floats when types are chosen. The reader parses them in a
+/// field of floats, and a field that has other text too is still text.
+fn count_as_floats(value: &mut Value) {
+    match value {
+        Value::String(text) if NAMED_FLOATS.contains(&text.as_str()) => *value = 0.5.into(),
+        Value::Array(elements) => elements.iter_mut().for_each(count_as_floats),
+        Value::Object(fields) => fields.values_mut().for_each(count_as_floats),
+        _ => {}
+    }
 }
 
 /// The elements of an array, and then an error if it was cut short or something follows it.

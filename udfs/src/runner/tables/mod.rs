@@ -5,6 +5,7 @@ mod csv;
 mod files;
 pub(super) mod hive;
 mod json;
+mod parquet;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -23,14 +24,14 @@ use datafusion::datasource::listing::{
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::SessionState;
 use datafusion::object_store::{ObjectMeta, ObjectStoreExt};
-use futures::TryStreamExt;
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use url::Url;
 
 use super::error;
 use crate::listener::listener_of;
 use csv::Survey;
-pub(super) use files::FileKind;
 use files::Files;
+pub(super) use files::{FileKind, data_files, fixed_part, from_home};
 
 /// Opens a file, a glob or a folder as a table.
 ///
@@ -60,12 +61,21 @@ async fn open_files(state: &SessionState, path: &str) -> Result<Arc<dyn TablePro
 async fn open_parquet(state: &SessionState, files: &Files) -> Result<Arc<dyn TableProvider>> {
     let urls = file_urls(files)?;
     let store = state.runtime_env().object_store(&urls[0])?;
-    let mut objects = Vec::new();
-    for url in &urls {
-        objects.push(store.head(url.prefix()).await?);
-    }
     let format = ParquetFormat::new().with_options(state.default_table_options().parquet);
-    let schema = format.infer_schema(state, &store, &objects).await?;
+    let schema_of = async |file: usize| {
+        let object = store.head(urls[file].prefix()).await?;
+        let schema = format.infer_schema(state, &store, &[object]).await;
+        schema.map_err(|cause| {
+            let fault = files.fault(&files.paths[file], error::message(&cause));
+            plan_datafusion_err!("{fault}")
+        })
+    };
+    let at_once = state.config_options().execution.meta_fetch_concurrency;
+    let footers: Vec<_> = (0..urls.len())
+        .map(|file| schema_of(file).boxed())
+        .collect();
+    let footers = futures::stream::iter(footers).buffered(at_once.get());
+    let schema = parquet::merge(files, &footers.boxed().try_collect::<Vec<_>>().await?)?;
     listing(state, files, Arc::new(format), schema).await
 }
 
@@ -119,7 +129,8 @@ async fn listing(
     let is_stored = |(name, _): &(String, DataType)| schema.field_with_name(name).is_ok();
     let options = ListingOptions::new(format).with_file_extension("");
     // Some writers keep the partition columns in the files too, and then the folders add nothing.
-    let config = if partitions.iter().all(is_stored) {
+    let is_plain = partitions.iter().all(is_stored);
+    let config = if is_plain {
         ListingTableConfig::new_with_multi_paths(file_urls(files)?)
             .with_listing_options(options)
             .with_schema(schema)
@@ -131,9 +142,11 @@ async fn listing(
             .with_schema(Arc::new(Schema::new(fields)))
     };
     let statistics = state.runtime_env().cache_manager.get_file_statistic_cache();
-    Ok(Arc::new(
-        ListingTable::try_new(config)?.with_cache(statistics),
-    ))
+    let table = ListingTable::try_new(config)?.with_cache(statistics);
+    Ok(match is_plain {
+        true => Arc::new(table),
+        false => Arc::new(hive::Partitioned(table)),
+    })
 }
 
 /// DataFusion lists a partitioned table's folder for itself, so check that it finds the same files.

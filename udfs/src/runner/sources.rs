@@ -1,0 +1,119 @@
+//! The tables that were given as paths. A table keeps the columns and files that it was opened
+//! with, so it is opened again when a `COPY` changes them.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Weak};
+
+use datafusion::catalog::TableProvider;
+use datafusion::common::TableReference;
+use datafusion::error::Result;
+use parking_lot::Mutex;
+
+use super::declarations::Table;
+use super::params::Values;
+use super::tables::{self, fixed_part, from_home};
+use super::{Error, Runner, inputs};
+
+/// The tables of one session, by name.
+#[derive(Default)]
+pub(super) struct Sources(Mutex<HashMap<TableReference, Source>>);
+
+#[derive(Clone)]
+struct Source {
+    path: String,
+    /// What was put in the catalog, unless a statement has dropped or replaced it since.
+    table: Weak<dyn TableProvider>,
+    /// The declaration that it was last fitted to.
+    declared: Option<(Table, Values)>,
+}
+
+impl Sources {
+    /// Opens `path` as the table `name`.
+    pub(super) async fn open(
+        &self,
+        runner: &Runner,
+        name: TableReference,
+        path: &str,
+    ) -> Result<()> {
+        let table = tables::open(&runner.context.state(), path).await?;
+        let source = Source {
+            path: path.into(),
+            table: Arc::downgrade(&table),
+            declared: None,
+        };
+        runner.context.register_table(name.clone(), table)?;
+        self.0.lock().insert(name, source);
+        Ok(())
+    }
+
+    /// Fits a table to its declaration, now and whenever it is opened again.
+    pub(super) async fn fit(
+        &self,
+        runner: &Runner,
+        table: &Table,
+        values: &Values,
+    ) -> Result<(), Error> {
+        let name = TableReference::bare(table.name.as_str());
+        let source = self.current(runner, &name).await;
+        inputs::fit(runner, table, values).await?;
+        if let Some(mut source) = source {
+            source.table = Arc::downgrade(&runner.context.table_provider(name.clone()).await?);
+            source.declared = Some((table.clone(), values.clone()));
+            self.0.lock().insert(name, source);
+        }
+        Ok(())
+    }
+
+    /// Opens again the tables that may have files in `written`. One that can no longer be read is
+    /// dropped, with a note.
+    pub(super) async fn refresh(&self, runner: &Runner, written: &Path) -> Result<()> {
+        let written = written.canonicalize()?;
+        let names: Vec<_> = self.0.lock().keys().cloned().collect();
+        for name in names {
+            if let Some(source) = self.current(runner, &name).await
+                && source.overlaps(&written)?
+                && let Err(error) = self.reopen(runner, &name, &source).await
+            {
+                runner.context.deregister_table(name.clone())?;
+                let notice = format!("the table {name} is dropped: {error}");
+                runner.listener.notice(&notice);
+            }
+        }
+        Ok(())
+    }
+
+    async fn reopen(
+        &self,
+        runner: &Runner,
+        name: &TableReference,
+        source: &Source,
+    ) -> Result<(), Error> {
+        runner.context.deregister_table(name.clone())?;
+        self.open(runner, name.clone(), &source.path).await?;
+        match &source.declared {
+            Some((table, values)) => self.fit(runner, table, values).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn current(&self, runner: &Runner, name: &TableReference) -> Option<Source> {
+        let source = self.0.lock().get(name).cloned()?;
+        let table = runner.context.table_provider(name.clone()).await.ok()?;
+        source
+            .table
+            .ptr_eq(&Arc::downgrade(&table))
+            .then_some(source)
+    }
+}
+
+impl Source {
+    fn overlaps(&self, written: &Path) -> Result<bool> {
+        let path = from_home(Path::new(&self.path))?;
+        let own = Path::new(".").join(fixed_part(&path)).canonicalize();
+        // If the path is gone, the COPY may have removed it.
+        Ok(own.map_or(true, |own| {
+            own.starts_with(written) || written.starts_with(own)
+        }))
+    }
+}
