@@ -16,6 +16,9 @@
 --
 -- @output department_mixups: each persistent hole's mean mixup, for the department and the others
 
+-- @check
+SELECT 'top_holes must be at least 1' WHERE coalesce($top_holes, 0) < 1;
+
 CREATE VIEW sides AS
 SELECT id, embedding,
        CASE WHEN CAST(department AS TEXT) = $department THEN 'department' ELSE 'others' END AS side

@@ -3,23 +3,33 @@
 -- The filter on the topic stands outside the call. Inside it, it would take the other topics out of
 -- the landscape, and the holes with them.
 --
--- @table topics(id, embedding, words?): the landscape
+-- @table topics(id, embedding, words?, !hole_id, !loop, !step): the landscape
 -- @table documents(id, embedding): documents in the same space as the topics
--- @table papers?(id, title?): anything known about the documents, to join to the fillers
+-- @table papers?(id KEY OF documents, title?, !hole_id, !solo_mixup): their metadata
 --
--- @param topic text: a topic's id, or text to find in the topics' words
+-- @param topic text: a topic's id, or else text to find in the topics' words
 -- @param metric text = cosine: cosine, euclidean or jensen_shannon
 -- @param min_persistence number = 0: leave out holes that do not live longer
 --
 -- @output topic_boundaries: the topics round each hole that borders on a chosen topic
 -- @output topic_fillers: the documents that shorten those holes all on their own
 
+-- An id wins over words. A number must be a whole word: 19 is not found in 1990.
 CREATE TABLE chosen AS
-SELECT id FROM topics
-WHERE CAST(id AS TEXT) = $topic OR contains(lower(CAST(words AS TEXT)), lower($topic));
+WITH named AS (SELECT id, CAST(id AS TEXT) = $topic AS is_named, CAST(words AS TEXT) AS words FROM topics)
+SELECT id, words FROM named WHERE is_named
+UNION ALL
+SELECT id, words FROM named
+WHERE (SELECT count(*) FROM named WHERE is_named) = 0
+  AND CASE WHEN $topic ~ '^\d+$'
+           THEN array_has(string_to_array(regexp_replace(words, '\W+', ' ', 'g'), ' '), $topic)
+           ELSE contains(lower(words), lower($topic)) END;
 
 -- @check
 SELECT concat('no topic has the id or the word ''', $topic, '''') FROM chosen HAVING count(*) = 0;
+
+-- @print The chosen topics
+SELECT id, left(words, 80) AS words FROM chosen ORDER BY id;
 
 -- Boundaries and solo mixups do not depend on the samples, and one sample is quicker than all rows.
 CREATE TABLE members AS
@@ -30,6 +40,11 @@ FROM hole_members(topics, documents, metric => $metric, min_persistence => $min_
 CREATE VIEW bordering AS
 SELECT * FROM members
 WHERE hole_id IN (SELECT hole_id FROM members JOIN chosen ON chosen.id = members.base_id);
+
+-- @note
+SELECT concat('no hole that lives longer than min_persistence = ', $min_persistence,
+              ' borders on a chosen topic')
+FROM bordering HAVING count(*) = 0;
 
 CREATE TABLE topic_boundaries AS
 SELECT m.hole_id, m.loop, m.step, topics.* EXCLUDE (embedding)
@@ -51,7 +66,7 @@ ORDER BY hole_id
 LIMIT 10;
 
 -- @print Their strongest fillers
-SELECT hole_id, id, round(solo_mixup, 3) AS solo_mixup, left(title, 60) AS title
+SELECT hole_id, id, round(solo_mixup, 3) AS solo_mixup, left(CAST(title AS TEXT), 60) AS title
 FROM (SELECT hole_id, id, solo_mixup, title,
              row_number() OVER (PARTITION BY hole_id ORDER BY solo_mixup DESC, id) AS place
       FROM topic_fillers)

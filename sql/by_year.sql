@@ -4,23 +4,34 @@
 -- grows with the number of rows added, so every year gets samples of one size.
 --
 -- @table topics(id, embedding): the landscape
--- @table documents(id, year, embedding): documents in the same space as the topics
+-- @table documents(id, year YEAR, embedding): documents in the same space as the topics
 --
 -- @param first_year integer = null: leave out earlier years
 -- @param last_year integer = null: leave out later years
 -- @param metric text = cosine: cosine, euclidean or jensen_shannon
 -- @param samples integer = 5: disjoint samples per year
--- @param sample_size integer = null: documents per sample; years with too few are skipped
+-- @param sample_size integer = null: documents per sample; if given, years with too few are skipped
 -- @param seed integer = 0: chooses the samples
 --
 -- @output year_totals: the total mixup of every sample of every year
 
+CREATE VIEW chosen AS
+SELECT id, year, embedding FROM documents
+WHERE year BETWEEN coalesce($first_year, year) AND coalesce($last_year, year);
+
+-- @check
+SELECT 'no document has a year from first_year to last_year' FROM chosen HAVING count(*) = 0;
+
+-- @check
+SELECT concat('the year ', year, ' has too few documents (', count(*), ') for ', $samples, ' samples; ',
+              'give sample_size to skip such years, or choose first_year and last_year')
+FROM chosen
+GROUP BY year HAVING $sample_size IS NULL AND count(*) < $samples
+ORDER BY year;
+
 CREATE TABLE year_totals AS
 SELECT year, sample, n_added, array_sum(array_agg(mixup ORDER BY hole_id)) AS total_mixup
-FROM mixup(topics,
-           (SELECT id, year, embedding FROM documents
-            WHERE year BETWEEN coalesce($first_year, year) AND coalesce($last_year, year)),
-           metric => $metric, group_by => 'year', small_groups => 'skip',
+FROM mixup(topics, chosen, metric => $metric, group_by => 'year', small_groups => 'skip',
            samples => $samples, sample_size => $sample_size, seed => $seed)
 GROUP BY year, sample, n_added
 ORDER BY year, sample;

@@ -6,9 +6,9 @@
 -- Each era's documents are added to the topics in samples. A hole's mixup is the share of its life
 -- that a sample takes away, and a sample's total mixup is the sum over all holes.
 --
--- @table topics(id, embedding, words?): the landscape, made from the training years
--- @table documents(id, year, embedding): documents of all years, in the same space as the topics
--- @table papers?(id, title?, era?): metadata to join to the fillers, except for a column named era
+-- @table topics(id, embedding, words?, !hole_id, !loop, !step): the landscape, made from the training years
+-- @table documents(id, year YEAR, embedding): documents of all years, in the same space as the topics
+-- @table papers?(id KEY OF documents, title?, !hole_id, !era, !hits, !solo_mixup): their metadata
 --
 -- @param train_from integer: the first training year; earlier documents are the era 'before'
 -- @param train_to integer: the last training year; later documents are the era 'after'
@@ -18,7 +18,7 @@
 -- @param overlap boolean = false: draw overlapping samples, as the paper does; no p-values then
 -- @param samples integer = null: samples per era; 10, or 100 with overlap
 -- @param sample_size integer = null: documents per sample; by default the same for both eras
--- @param sample_fraction number = 0.1: with overlap and no sample_size, the share of each era drawn
+-- @param sample_fraction number = null: with overlap, the share of each era drawn; by default 0.1
 -- @param permutations integer = 10000: permutations in each test
 -- @param seed integer = 0: chooses the samples and the permutations
 --
@@ -39,6 +39,14 @@ WHERE year NOT BETWEEN $train_from AND $train_to;
 SELECT 'train_from is later than train_to' WHERE $train_from > $train_to;
 
 -- @check
+SELECT 'top_holes must be at least 1' WHERE coalesce($top_holes, 0) < 1;
+
+-- @check
+SELECT CASE WHEN $overlap THEN 'sample_size and sample_fraction both set the size; give one'
+            ELSE 'sample_fraction needs overlap=true; disjoint samples take sample_size' END
+WHERE $sample_fraction IS NOT NULL AND ($overlap IS NOT TRUE OR $sample_size IS NOT NULL);
+
+-- @check
 SELECT concat('each era needs documents, but ', earlier, ' are from before ', $train_from,
               ' and ', later, ' from after ', $train_to, '; choose other training years')
 FROM (SELECT count(*) FILTER (WHERE year < $train_from) AS earlier,
@@ -56,6 +64,11 @@ SELECT 'the topics have no holes, so there is nothing to compare' FROM holes HAV
 CREATE VIEW persistent AS
 SELECT hole_id FROM holes WHERE coalesce(persistence > $min_persistence, hole_id <= $top_holes);
 
+-- @note
+SELECT concat('no hole lives longer than min_persistence = ', $min_persistence, ', so none is examined; ',
+              'the longest lives ', round(max(persistence), 3))
+FROM holes HAVING max(persistence) <= $min_persistence;
+
 -- Disjoint samples are independent, so they can be tested. Overlapping ones are not: a test on them
 -- finds a difference even between two random halves of one era.
 CREATE TABLE mixups AS
@@ -64,7 +77,8 @@ FROM mixup(topics, eras, metric => $metric, group_by => 'era', seed => $seed,
            overlap => $overlap,
            samples => coalesce($samples, CASE WHEN $overlap THEN 100 ELSE 10 END),
            sample_size => $sample_size,
-           sample_fraction => CASE WHEN $overlap AND $sample_size IS NULL THEN $sample_fraction END)
+           sample_fraction => CASE WHEN $overlap AND $sample_size IS NULL
+                                   THEN coalesce($sample_fraction, 0.1) END)
 ORDER BY era, sample, hole_id;
 
 -- Floats are added in a fixed order, so that the last digit does not depend on the threads.
@@ -128,7 +142,7 @@ found AS (
   SELECT hole_id, era, id, sum(hits) AS hits, max(solo_mixup) AS solo_mixup
   FROM evidence
   GROUP BY hole_id, era, id)
-SELECT found.*, papers.* EXCLUDE (id, era)
+SELECT found.*, papers.* EXCLUDE (id)
 FROM found LEFT JOIN papers ON papers.id = found.id
 ORDER BY found.hole_id, found.solo_mixup DESC, found.hits DESC, found.id;
 
@@ -157,7 +171,7 @@ ORDER BY hole_id
 LIMIT 20;
 
 -- @print The strongest fillers of the three most persistent holes
-SELECT hole_id, era, id, round(solo_mixup, 3) AS solo_mixup, left(title, 60) AS title
+SELECT hole_id, era, id, round(solo_mixup, 3) AS solo_mixup, left(CAST(title AS TEXT), 60) AS title
 FROM (SELECT hole_id, era, id, solo_mixup, title,
              row_number() OVER (PARTITION BY hole_id ORDER BY solo_mixup DESC, id) AS place
       FROM fillers WHERE hole_id <= 3)

@@ -2,6 +2,7 @@
 
 mod copy;
 mod formats;
+mod recipe_inputs;
 mod recipes;
 mod shell;
 mod statements;

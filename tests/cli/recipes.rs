@@ -10,22 +10,22 @@ const TABLES: [&str; 2] = [
     "--table=topics=demo/topics.parquet",
     "--table=documents=demo/documents.parquet",
 ];
-const PAPERS: &str = "--table=papers=demo/papers.parquet";
+pub const PAPERS: &str = "--table=papers=demo/papers.parquet";
 const YEARS: [&str; 2] = ["--param=train_from=2011", "--param=train_to=2020"];
 
 /// A desk with the demo's tables and results in `demo`.
-fn demo() -> Desk {
+pub fn demo() -> Desk {
     let desk = Desk::new();
     desk.ok(&["run", "demo", "--out=demo"]);
     desk
 }
 
 /// The arguments that run `recipe` on the demo's tables and save its results in `out`.
-fn on_demo<'a>(recipe: &'a str, more: &[&'a str]) -> Vec<&'a str> {
+pub fn on_demo<'a>(recipe: &'a str, more: &[&'a str]) -> Vec<&'a str> {
     [&["run", recipe, "--out=out"], &TABLES[..], more].concat()
 }
 
-fn compare_eras<'a>(more: &[&'a str]) -> Vec<&'a str> {
+pub fn compare_eras<'a>(more: &[&'a str]) -> Vec<&'a str> {
     on_demo("compare_eras", &[&YEARS[..], more].concat())
 }
 
