@@ -224,3 +224,37 @@ impl Drop for Reservation {
         self.release(self.bytes);
     }
 }
+
+/// A running count of the bytes of many small things, reserved a step ahead.
+pub(crate) struct Tally {
+    memory: Reservation,
+    bytes: usize,
+}
+
+impl Tally {
+    const STEP: usize = 1 << 16;
+
+    /// A count that starts at `bytes`.
+    pub fn new(bytes: usize, control: &Control) -> Result<Self> {
+        let memory = control.reserve(bytes.next_multiple_of(Self::STEP))?;
+        Ok(Self { memory, bytes })
+    }
+
+    #[inline]
+    pub fn add(&mut self, bytes: usize) -> Result<()> {
+        self.bytes += bytes;
+        if self.bytes > self.memory.bytes {
+            self.memory
+                .resize(self.bytes.next_multiple_of(Self::STEP))?;
+        }
+        Ok(())
+    }
+
+    /// Counts `item` and appends it to `list`.
+    #[inline]
+    pub fn push<T>(&mut self, list: &mut Vec<T>, item: T) -> Result<()> {
+        self.add(size_of::<T>())?;
+        list.push(item);
+        Ok(())
+    }
+}

@@ -14,7 +14,7 @@ pub enum Error {
         /// What is wrong with it.
         fault: VectorFault,
     },
-    /// A precomputed distance that is negative or NaN, or not 0 from a row to itself.
+    /// A precomputed distance that is negative, subnormal or NaN, or not 0 from a row to itself.
     #[error("the distance between rows {} and {} is {distance}", .pair[0], .pair[1])]
     BadDistance {
         /// The rows' positions.

@@ -44,7 +44,7 @@ impl Graph {
         // Most inputs have nothing to refuse or to drop.
         let is_plain = |index: usize| {
             let (a, b, distance) = pairs[index];
-            distance >= 0.0
+            is_length(distance)
                 && !is_useless(pairs[index])
                 && pairs
                     .get(index + 1)
@@ -82,9 +82,14 @@ impl Graph {
     }
 }
 
+/// Whether a distance can be put in order. A subnormal one has too few digits for that.
+fn is_length(distance: f64) -> bool {
+    distance >= f64::MIN_POSITIVE || distance == 0.0
+}
+
 /// Finds the first fault among pairs in order.
 fn check(pairs: &[(u32, u32, f64)]) -> Result<()> {
-    let is_bad = |&&(a, b, d): &&(u32, u32, f64)| d.is_nan() || d < 0.0 || (a == b && d != 0.0);
+    let is_bad = |&&(a, b, d): &&(u32, u32, f64)| !is_length(d) || (a == b && d != 0.0);
     if let Some(&(a, b, distance)) = pairs.iter().find(is_bad) {
         return Err(Error::BadDistance {
             pair: [a, b],

@@ -36,7 +36,8 @@ impl Lattice {
         points.len().next_multiple_of(64) * (2 * stride(points) + 3) * size_of::<i32>()
     }
 
-    pub fn new(points: &Points) -> Self {
+    /// A lattice with a slot for each of `rows`.
+    pub fn new(points: &Points, rows: Vec<u32>) -> Self {
         let (metric, stride) = (points.metric(), stride(points));
         let all = || {
             (0..points.len() as u32)
@@ -82,13 +83,10 @@ impl Lattice {
                 packed[0] = length;
                 moved
             });
-        let error = 2.0 * moves.reduce(|| 0.0, f64::max).sqrt() + 0.6;
+        let moved = moves.reduce(|| 0.0, f64::max).sqrt();
+        let error = 2.0 * moved + 0.6 + scale * metric.embedding_error();
 
-        let mut order: Vec<(i32, u32)> = points
-            .distinct_rows()
-            .into_iter()
-            .map(|row| (0, row))
-            .collect();
+        let mut order: Vec<(i32, u32)> = rows.into_iter().map(|row| (0, row)).collect();
         arrange(&mut order, &by_row, stride);
         let rows: Vec<u32> = order.into_iter().map(|(_, row)| row).collect();
         let mut by_slot = vec![0; rows.len().next_multiple_of(64) * stride];

@@ -51,7 +51,10 @@ impl Metric {
         match self {
             // Half the squared chord is 1 - cos without the cancellation near 0.
             Self::Cosine => (0.5 * squared_distance(a, b)).min(2.0),
-            Self::Euclidean => squared_distance(a, b).sqrt(),
+            Self::Euclidean => match squared_distance(a, b) {
+                squared if squared < 1e-280 => tiny_distance(a, b),
+                squared => squared.sqrt(),
+            },
             Self::JensenShannon => jensen_shannon(a, b),
         }
     }
@@ -62,6 +65,14 @@ impl Metric {
         match self {
             Self::JensenShannon => element.sqrt(),
             _ => element,
+        }
+    }
+
+    /// The most that the rounding in [`Self::embed`] changes a chord.
+    pub(super) fn embedding_error(self) -> f64 {
+        match self {
+            Self::JensenShannon => 2.0 * f64::EPSILON,
+            _ => 0.0,
         }
     }
 
@@ -120,18 +131,47 @@ fn one_by_one(a: &[f64], b: &[f64]) -> f64 {
         .fold(0.0, |sum, (x, y)| sum + (x - y) * (x - y))
 }
 
+/// The Euclidean distance between vectors so near that the squares of their differences underflow.
+#[cold]
+#[inline(never)]
+fn tiny_distance(a: &[f64], b: &[f64]) -> f64 {
+    // 2^600, which changes no digit.
+    const SCALE: f64 = f64::from_bits((1023 + 600) << 52);
+    let differences = a.iter().zip(b).map(|(x, y)| (x - y) * SCALE);
+    differences.fold(0.0, |sum, x| sum + x * x).sqrt() / SCALE
+}
+
 fn jensen_shannon(p: &[f64], q: &[f64]) -> f64 {
-    let term = |x: f64, sum: f64| {
+    let nats = p.iter().zip(q).map(|(&x, &y)| divergence(x, y));
+    (nats.fold(0.0, |sum, x| sum + x) / (2.0 * LN_2))
+        .min(1.0)
+        .sqrt()
+}
+
+/// `x ln(x / m) + y ln(y / m)`, where `m` is the mean, to some 14 digits however near they are.
+#[inline(always)]
+fn divergence(x: f64, y: f64) -> f64 {
+    /// The coefficients of t², t⁴, ... in `(1 + t) ln(1 + t) + (1 - t) ln(1 - t)`.
+    const SERIES: [f64; 12] = {
+        let (mut series, mut k) = ([0.0; 12], 1);
+        while k <= series.len() {
+            series[k - 1] = 1.0 / (k * (2 * k - 1)) as f64;
+            k += 1;
+        }
+        series
+    };
+    let sum = x + y;
+    if 4.0 * (x - y).abs() < sum {
+        // Here the two logarithms would cancel.
+        let square = ((x - y) / sum).powi(2);
+        return 0.5 * sum * SERIES.iter().rfold(0.0, |rest, c| (rest + c) * square);
+    }
+    let term = |x: f64| {
         if x > 0.0 {
             x * (2.0 * x / sum).ln()
         } else {
             0.0
         }
     };
-    let nats: f64 = p
-        .iter()
-        .zip(q)
-        .map(|(&x, &y)| term(x, x + y) + term(y, x + y))
-        .sum();
-    (nats / (2.0 * LN_2)).clamp(0.0, 1.0).sqrt().abs()
+    (term(x) + term(y)).max(0.0)
 }

@@ -54,7 +54,8 @@ impl Space<'_> {
     /// How far apart rounding alone can put two distances near `distance` among `rows`.
     pub(crate) fn noise(self, distance: f64, rows: [u32; 4]) -> f64 {
         // Edges are ordered by 40 bits of their length, and a tie can straddle a step.
-        let relative = distance * 4e-12;
+        // Subnormal lengths have the steps of the least normal one.
+        let relative = distance.max(f64::MIN_POSITIVE) * 4e-12;
         match self {
             Self::Points(points) => relative + points.noise(distance, rows),
             Self::Graph(_) => relative,

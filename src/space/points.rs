@@ -164,7 +164,7 @@ impl Points {
         let few_ulps = 8.0 * f64::EPSILON;
         match self.metric {
             Metric::Cosine => few_ulps * self.metric.chord(distance).max(few_ulps),
-            Metric::JensenShannon => (few_ulps / distance).min(few_ulps.sqrt()),
+            Metric::JensenShannon => few_ulps,
             Metric::Euclidean => {
                 let largest = magnitude(&rows.map(|row| magnitude(self.row(row))));
                 0.5 * few_ulps * largest * (self.dims as f64).sqrt()

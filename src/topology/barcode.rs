@@ -40,6 +40,16 @@ pub(super) struct Bar {
     pub death: Option<Death>,
 }
 
+impl Bar {
+    /// What holes are sorted by. Lengths are rounded as in the filtration, so that equal holes tie.
+    fn persistence(self) -> Level {
+        let length = |edge: Edge| edge.level().length();
+        self.death.map_or(Level::NEVER, |death| {
+            Level::of(length(death.edge) - length(self.birth))
+        })
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Bars {
     /// By rank.
@@ -61,6 +71,10 @@ impl Observer for Bars {
     fn died(&mut self, rank: Rank, death: Death, _: Annotation, _: &Classes) {
         self.all[rank as usize].death = Some(death);
     }
+
+    fn memory(&self) -> usize {
+        size_of_val(self.all.as_slice()) + size_of_val(self.forest.as_slice())
+    }
 }
 
 /// The holes of a space.
@@ -79,20 +93,12 @@ impl<'a> Barcode<'a> {
         let mut bars = Bars::default();
         Sweep::new(space, u32::MAX, Edge::after(max_distance), control)?
             .run_until(Edge::END, &mut bars)?;
-        let memory =
-            control.reserve(bars.all.len() * (size_of::<Bar>() + 2 * size_of::<Hole>()))?;
+        let memory = control.reserve(bars.memory() + bars.all.len() * 2 * size_of::<Hole>())?;
         let found = bars.all.par_iter().enumerate().with_min_len(1024);
         let mut found: Vec<_> = found
             .filter_map(|(rank, bar)| Some((hole(space, bar)?, rank as Rank)))
             .collect();
-        // Lengths are rounded as in the filtration, so that equal holes rank by their births.
-        let length = |edge: Edge| edge.level().length();
-        found.par_sort_by_cached_key(|&(_, rank)| {
-            let Bar { birth, death } = bars.all[rank as usize];
-            Reverse(death.map_or(Level::NEVER, |death| {
-                Level::of(length(death.edge) - length(birth))
-            }))
-        });
+        found.par_sort_by_cached_key(|&(_, rank)| Reverse(bars.all[rank as usize].persistence()));
         let (holes, ranks) = found.into_iter().unzip();
         Ok(Self {
             space,
@@ -107,6 +113,17 @@ impl<'a> Barcode<'a> {
     /// that of rounding noise, are not holes.
     pub fn holes(&self) -> &[Hole] {
         &self.holes
+    }
+
+    /// How many of the first holes have a persistence above `least`. Holes that tie in the order
+    /// count together: all of them if each is above it, and otherwise none.
+    pub fn count_above(&self, least: f64) -> usize {
+        let key = |&rank: &Rank| self.bars.all[rank as usize].persistence();
+        let is_above = |hole: &&Hole| hole.persistence() > least;
+        let above = self.holes.iter().take_while(is_above).count();
+        self.ranks.get(above).map_or(above, |cut| {
+            self.ranks.partition_point(|rank| key(rank) > key(cut))
+        })
     }
 
     /// For each of the first `count` holes, a cycle whose longest edge is its birth edge, that

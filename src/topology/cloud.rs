@@ -49,11 +49,11 @@ pub(super) struct Cloud<'a> {
 }
 
 impl<'a> Cloud<'a> {
-    /// The points from `first_added` on are not of the base.
-    pub fn new(points: &'a Points, first_added: u32) -> Self {
+    /// The distinct `rows` of `points`. Those from `first_added` on are not of the base.
+    pub fn new(points: &'a Points, rows: Vec<u32>, first_added: u32) -> Self {
         Self {
             points,
-            lattice: Lattice::new(points),
+            lattice: Lattice::new(points, rows),
             first_added,
         }
     }

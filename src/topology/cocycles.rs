@@ -75,9 +75,9 @@ impl Cocycles {
         }
     }
 
-    /// The bytes that `len` vertices take before any class is born.
-    pub fn fixed_memory(len: usize) -> usize {
-        Adjacency::memory(len) + len * (3 * size_of::<u32>() + size_of::<Vec<Entry>>())
+    /// The bytes that `len` vertices, chosen from `rows` rows, take before any class is born.
+    pub fn fixed_memory(len: usize, rows: usize) -> usize {
+        Adjacency::memory(len) + (len + 2 * rows) * size_of::<u32>() + len * size_of::<Vec<Entry>>()
     }
 
     /// The bytes that the classes of real embeddings come to: about three live at a time for each

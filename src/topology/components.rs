@@ -40,7 +40,8 @@ impl Observer for Merges {
 }
 
 /// The bars of dimension 0 up to and with `max_distance`, longest first and then by row.
-/// Duplicate rows, whose bars have no length, are left out.
+/// Bars that have no length, or only that of rounding noise, are left out: those of a row's
+/// copies, and of rows that differ from it in their last bits.
 pub fn components(
     space: Space<'_>,
     max_distance: f64,

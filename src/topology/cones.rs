@@ -14,7 +14,7 @@ use super::history::{History, Moment, Relation, Terms};
 use super::neighbours::Neighbours;
 use super::windows;
 use crate::bits::symmetric_difference;
-use crate::control::Reservation;
+use crate::control::{Reservation, Tally};
 use crate::space::{Points, Space};
 use crate::{Control, Result};
 
@@ -77,7 +77,7 @@ impl Cones {
     /// Prepares `base` for the deaths up to `limit`.
     pub fn new(base: &Points, limit: Edge, control: &Control) -> Result<Self> {
         let history = History::new(base, limit, control)?;
-        let size = windows::first_size(base.len(), base.dims()).max(LISTED_EDGES);
+        let size = |len| windows::first_size(len, base.dims()).max(LISTED_EDGES);
         let neighbours =
             Neighbours::new(Space::Points(base), size, limit, [].into_iter(), control)?;
         let memory = control.reserve(neighbours.edges().len() * size_of::<Level>())?;
@@ -107,7 +107,8 @@ impl Cones {
     ) -> Result<Vec<(Rank, [u32; 3])>> {
         let len = base.len() as u32;
         let spokes = rows.len() * (base.len() + rows.len());
-        let _memory = control.reserve(spokes * (2 * size_of::<Level>() + size_of::<Spoke>()))?;
+        let per_spoke = 2 * size_of::<Level>() + size_of::<u32>() + size_of::<Spoke>();
+        let tally = &mut Tally::new(spokes * per_spoke, control)?;
         let cone = |(index, &row): (u32, &u32)| {
             let mut entries = vec![Level::NEVER; base.len()];
             for &other in &self.distinct_rows {
@@ -127,6 +128,7 @@ impl Cones {
         // after the last of those expires.
         let (mut triangles, mut horizon) = (Vec::new(), Level::ZERO);
         for cone in &cones {
+            control.check()?;
             for (list, &entry) in self.history.annotated.iter().zip(&cone.entries) {
                 for annotated in list.iter().take_while(|annotated| annotated.expiry > entry) {
                     let triangle = cone.over(
@@ -135,24 +137,23 @@ impl Cones {
                         &annotated.terms,
                     );
                     if triangle.moment.level < annotated.expiry {
-                        triangles.push(triangle);
+                        tally.push(&mut triangles, triangle)?;
                         horizon = horizon.max(annotated.expiry);
                     }
                 }
             }
         }
         for cone in &mut cones {
-            control.check()?;
-            self.span_link(base, cone, horizon, &mut triangles);
+            self.span_link(base, cone, horizon, &mut triangles, tally, control)?;
         }
         let gap = |i: usize, j: usize| Level::of(added.distance(rows[i], rows[j]));
-        between_cones(&cones, gap, horizon, &mut triangles);
+        between_cones(&cones, gap, horizon, &mut triangles, tally, control)?;
         triangles.sort_unstable_by_key(|triangle| triangle.moment);
         let mut taken = BTreeMap::new();
         let classes = self.history.relations.len() as Rank;
-        for relation in relations(&triangles, spokes, classes) {
+        for relation in relations(&triangles, spokes, classes, tally, control)? {
             control.check()?;
-            self.reduce(relation, horizon, &mut taken);
+            self.reduce(relation, horizon, &mut taken, tally)?;
         }
         Ok(taken
             .range(..classes)
@@ -171,7 +172,9 @@ impl Cones {
         cone: &mut Cone,
         horizon: Level,
         triangles: &mut Vec<Triangle<'_>>,
-    ) {
+        tally: &mut Tally,
+        control: &Control,
+    ) -> Result<()> {
         let mut link: Vec<u32> = (0..)
             .zip(&cone.entries)
             .filter_map(|(row, &entry)| (entry < horizon).then_some(row))
@@ -179,6 +182,8 @@ impl Cones {
         link.sort_unstable_by_key(|&row| (cone.entries[row as usize], row));
         let mut joined = vec![horizon; cone.entries.len()];
         for &row in &link {
+            control.check()?;
+            let found = triangles.len();
             let entry = cone.entries[row as usize];
             let mut best = if row == link[0] { entry } else { horizon };
             let mut offer =
@@ -210,13 +215,21 @@ impl Cones {
                 });
             }
             joined[row as usize] = best;
+            tally.add(size_of_val(&triangles[found..]))?;
         }
         (cone.link, cone.joined) = (link, joined);
+        Ok(())
     }
 
     /// Reduces `relation` to nothing. Of two that kill one class the earlier takes it, and their
     /// sum holds from the later one's moment on.
-    fn reduce(&self, mut relation: Relation, horizon: Level, taken: &mut BTreeMap<Rank, Relation>) {
+    fn reduce(
+        &self,
+        mut relation: Relation,
+        horizon: Level,
+        taken: &mut BTreeMap<Rank, Relation>,
+        tally: &mut Tally,
+    ) -> Result<()> {
         while let Some(&last) = relation
             .terms
             .last()
@@ -226,19 +239,37 @@ impl Cones {
                 .get(&last)
                 .or(self.history.relations.get(last as usize))
             else {
-                taken.insert(last, relation);
-                return;
+                return take(taken, last, relation, tally);
             };
             let sum = Relation {
                 terms: symmetric_difference(&relation.terms, &holder.terms),
                 moment: relation.moment.max(holder.moment),
             };
             if relation.moment < holder.moment {
-                taken.insert(last, relation);
+                take(taken, last, relation, tally)?;
             }
             relation = sum;
         }
+        Ok(())
     }
+}
+
+/// Makes `relation` the one that kills the class `rank`.
+fn take(
+    taken: &mut BTreeMap<Rank, Relation>,
+    rank: Rank,
+    relation: Relation,
+    tally: &mut Tally,
+) -> Result<()> {
+    let bytes = |relation: &Relation| 2 * size_of::<Relation>() + heap_bytes(&relation.terms);
+    let new = bytes(&relation);
+    let old = taken.insert(rank, relation).as_ref().map_or(0, bytes);
+    tally.add(new.saturating_sub(old))
+}
+
+/// What `terms` takes on the heap, with the allocator's share.
+fn heap_bytes(terms: &Terms) -> usize {
+    terms.capacity() * size_of::<Rank>() + 24
 }
 
 /// Adds the triangles below `horizon` that have two or three added rows.
@@ -247,7 +278,9 @@ fn between_cones(
     gap: impl Fn(usize, usize) -> Level,
     horizon: Level,
     triangles: &mut Vec<Triangle<'_>>,
-) {
+    tally: &mut Tally,
+    control: &Control,
+) -> Result<()> {
     let count = cones.len();
     let gaps: Vec<Vec<Level>> = (0..count)
         .map(|j| (0..j).map(|i| gap(i, j)).collect())
@@ -257,6 +290,8 @@ fn between_cones(
         .flat_map(|j| (0..j).map(move |i| (i, j)))
         .filter(|&(i, j)| gaps[j][i] < horizon)
     {
+        control.check()?;
+        let found = triangles.len();
         let (p, q, gap) = (&cones[i], &cones[j], gaps[j][i]);
         let mut push = |level: Level, reach, triangle, spokes| {
             let moment = Moment {
@@ -298,7 +333,9 @@ fn between_cones(
                 );
             }
         }
+        tally.add(size_of_val(&triangles[found..]))?;
     }
+    Ok(())
 }
 
 /// A node of a union-find. It equals its parent plus a sum of the base's classes.
@@ -314,11 +351,18 @@ struct Spoke {
 }
 
 /// The distinct relations that `triangles` make, in order. Spokes rank on from `classes`.
-fn relations(triangles: &[Triangle<'_>], spokes: usize, classes: Rank) -> Vec<Relation> {
+fn relations(
+    triangles: &[Triangle<'_>],
+    spokes: usize,
+    classes: Rank,
+    tally: &mut Tally,
+    control: &Control,
+) -> Result<Vec<Relation>> {
     let mut nodes = vec![Spoke::default(); spokes];
     let mut sums: Vec<Terms> = Vec::new();
     let (mut seen, mut relations) = (HashSet::new(), Vec::new());
     for triangle in triangles {
+        control.check()?;
         let mut terms = if let Side::Base(terms) = triangle.third {
             terms.to_vec()
         } else {
@@ -346,7 +390,8 @@ fn relations(triangles: &[Triangle<'_>], spokes: usize, classes: Rank) -> Vec<Re
             nodes[b as usize].height = nodes[b as usize].height.max(child.height + 1);
             nodes[a as usize].parent = b + 1;
             if !terms.is_empty() {
-                sums.push(terms.clone());
+                tally.add(heap_bytes(&terms))?;
+                tally.push(&mut sums, terms.clone())?;
                 nodes[a as usize].sum = sums.len() as u32;
             }
             if !child.is_named {
@@ -360,11 +405,11 @@ fn relations(triangles: &[Triangle<'_>], spokes: usize, classes: Rank) -> Vec<Re
             terms.push(classes + spoke);
         }
         if !terms.is_empty() && seen.insert(terms.clone()) {
-            relations.push(Relation {
-                terms,
-                moment: triangle.moment,
-            });
+            // The set holds a copy, in a table that may be less than half full.
+            tally.add(2 * heap_bytes(&terms) + 3 * size_of::<Terms>())?;
+            let moment = triangle.moment;
+            tally.push(&mut relations, Relation { terms, moment })?;
         }
     }
-    relations
+    Ok(relations)
 }

@@ -17,7 +17,10 @@ impl Level {
 
     #[inline(always)]
     pub fn of(length: f64) -> Self {
-        Self((length.to_bits() + 0x800) & !0xfff)
+        // A finite length is never rounded up to infinity.
+        const LAST: u64 = f64::MAX.to_bits() & !0xfff;
+        let bits = length.to_bits();
+        Self((bits + 0x800).min(bits.max(LAST)) & !0xfff)
     }
 
     #[inline(always)]

@@ -43,10 +43,10 @@ pub(super) struct History {
     pub relations: Vec<Relation>,
     /// By their lower row, the last to expire first.
     pub annotated: Vec<Vec<Annotated>>,
-    memory: Reservation,
+    /// What the lists of terms take.
     bytes: usize,
-    /// Why the record stopped early, if it did.
-    status: Result<()>,
+    /// Empty while the sweep runs, which reserves the record as it grows.
+    memory: Reservation,
 }
 
 impl History {
@@ -60,11 +60,10 @@ impl History {
             annotated,
             memory: control.reserve(0)?,
             bytes: 0,
-            status: Ok(()),
         };
         Sweep::new(Space::Points(points), u32::MAX, limit, control)?
             .run_until(limit, &mut history)?;
-        history.status.clone()?;
+        history.memory.resize(history.memory())?;
         let relations = &history.relations;
         history.annotated.par_iter_mut().try_for_each(|list| {
             for annotated in list.iter_mut() {
@@ -88,9 +87,6 @@ impl History {
     fn terms(&mut self, annotation: Annotation, classes: &Classes) -> Terms {
         let terms = classes.ranks(annotation);
         self.bytes += 2 * size_of::<Annotated>() + size_of_val(terms.as_slice());
-        if self.status.is_ok() {
-            self.status = self.memory.resize(self.bytes.next_multiple_of(1 << 16));
-        }
         terms
     }
 }
@@ -131,8 +127,8 @@ impl Observer for History {
         });
     }
 
-    fn is_satisfied(&self) -> bool {
-        self.status.is_err()
+    fn memory(&self) -> usize {
+        self.bytes + size_of_val(self.annotated.as_slice())
     }
 }
 

@@ -59,9 +59,7 @@ impl<'a> Landscape<'a> {
     /// Finds the holes of `base`, and follows those longer than `min_persistence`.
     pub fn new(base: &'a Points, min_persistence: f64, control: &Control) -> Result<Self> {
         let barcode = Barcode::new(Space::Points(base), f64::INFINITY, control)?;
-        let followed = barcode
-            .holes()
-            .partition_point(|hole| hole.persistence() > min_persistence);
+        let followed = barcode.count_above(min_persistence);
         let (mut places, mut limit) = (Vec::new(), Edge::START);
         for (place, &rank) in (0..).zip(&barcode.ranks[..followed]) {
             places.resize(places.len().max(rank as usize + 1), None);

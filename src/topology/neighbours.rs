@@ -23,17 +23,19 @@ pub(super) struct Neighbours {
 }
 
 impl Neighbours {
-    /// About the first `size` edges, up to `limit`, and the `others`. Which they are depends on
-    /// the arguments alone.
+    /// The first edges, up to `limit`, and the `others`. `size` says about how many, given the
+    /// number of distinct rows. Which they are depends on the arguments alone.
     pub fn new(
         space: Space<'_>,
-        size: usize,
+        size: impl FnOnce(usize) -> usize,
         limit: Edge,
         others: impl Iterator<Item = Edge>,
         control: &Control,
     ) -> Result<Self> {
         let _memory = control.reserve(Source::memory(space))?;
-        let source = Source::new(space, u32::MAX);
+        let rows = space.distinct_rows();
+        let size = size(rows.len());
+        let source = Source::new(space, rows, u32::MAX);
         let until = Quantiles::new(&source, size)
             .bound(Edge::START, size)
             .min(limit);

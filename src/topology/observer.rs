@@ -40,6 +40,10 @@ pub(super) trait Observer {
     fn order(&self, _edge: Edge, apex: u32) -> (bool, Level, u32) {
         (false, Level::ZERO, apex)
     }
+    /// The bytes that it has gathered, for the sweep to reserve.
+    fn memory(&self) -> usize {
+        0
+    }
     /// Whether the sweep may end.
     fn is_satisfied(&self) -> bool {
         false

@@ -16,10 +16,10 @@ pub(super) enum Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// The rows from `first_added` on are not of the base.
-    pub fn new(space: Space<'a>, first_added: u32) -> Self {
+    /// The distinct `rows` of `space`. Those from `first_added` on are not of the base.
+    pub fn new(space: Space<'a>, rows: Vec<u32>, first_added: u32) -> Self {
         match space {
-            Space::Points(points) => Self::Cloud(Box::new(Cloud::new(points, first_added))),
+            Space::Points(points) => Self::Cloud(Box::new(Cloud::new(points, rows, first_added))),
             Space::Graph(graph) => Self::Graph(graph),
         }
     }

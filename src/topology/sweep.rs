@@ -31,6 +31,8 @@ const WORTH_A_THREAD: usize = if cfg!(test) { 256 } else { 1 << 16 };
 /// What sweeping an edge changes.
 struct State {
     cocycles: Cocycles,
+    /// The empty-lune edges, if they were found before the watch needs them.
+    critical: Option<Vec<Edge>>,
     watch: Option<Watch>,
     /// The place in the window of the next edge.
     next: usize,
@@ -50,8 +52,6 @@ pub(super) struct Sweep<'a> {
     /// The end of the window in `batch`.
     until: Edge,
     batch: Batch,
-    /// The empty-lune edges, if they were found before the watch needs them.
-    critical: Option<Vec<Edge>>,
     _fixed_memory: Reservation,
 }
 
@@ -64,26 +64,26 @@ impl<'a> Sweep<'a> {
         limit: Edge,
         control: &'a Control,
     ) -> Result<Self> {
-        let len = space.len();
+        let rows = space.distinct_rows();
+        let len = rows.len();
         let (dims, search) = match space {
             Space::Points(points) => (points.dims(), lunes::memory(len, points.dims())),
             Space::Graph(_) => (GRAPH_DIMS, 0),
         };
-        let fixed = Cocycles::fixed_memory(len) + Source::memory(space);
+        let fixed = Cocycles::fixed_memory(len, space.len()) + Source::memory(space);
         let window = 2 * windows::least_size(len) * Batch::BYTES_PER_EDGE;
         let mut fixed_memory =
             control.reserve(fixed + window + search + Cocycles::likely_memory(len, dims))?;
         fixed_memory.resize(fixed)?;
         control.set_progress(0.0);
-        let source = Source::new(space, first_added);
-        let rows = source.rows();
-        let len = rows.len();
+        let source = Source::new(space, rows, first_added);
         let quantiles = Quantiles::new(
             &source,
             windows::first_size(len, dims).min(windows::room(len, control)),
         );
         let state = State {
-            cocycles: Cocycles::new(rows),
+            cocycles: Cocycles::new(source.rows()),
+            critical: None,
             watch: None,
             next: 0,
             memory: control.reserve(0)?,
@@ -98,7 +98,6 @@ impl<'a> Sweep<'a> {
             limit,
             until: Edge::START,
             batch: Batch::new(Vec::new(), control)?,
-            critical: None,
             _fixed_memory: fixed_memory,
         })
     }
@@ -112,7 +111,7 @@ impl<'a> Sweep<'a> {
         loop {
             let (cloud, edges, control) = (self.source.cloud(), &self.batch.edges, self.control);
             let is_whole = self.state.next == 0 && self.until <= stop && self.until < self.limit;
-            let is_searched = self.critical.is_some() || self.state.watch.is_some();
+            let is_searched = self.state.critical.is_some() || self.state.watch.is_some();
             let ahead = (is_whole
                 && !is_searched
                 && edges.len() >= WORTH_A_THREAD
@@ -120,7 +119,7 @@ impl<'a> Sweep<'a> {
                 .then(|| self.graph_ahead())
                 .flatten();
             let mut sweep = || self.state.sweep(edges, stop, cloud, observer, control);
-            if let (Some(cloud), Some((graph, ends, _memory))) = (cloud, ahead) {
+            if let (Some(cloud), Some((graph, ends, memory))) = (cloud, ahead) {
                 let rest = Window {
                     after: self.until,
                     until: self.limit,
@@ -128,15 +127,21 @@ impl<'a> Sweep<'a> {
                 let (swept, critical) = rayon::join(sweep, || {
                     search_ahead(cloud, graph, edges, &ends, rest, control)
                 });
-                swept?;
-                self.critical = critical?;
+                drop(memory);
+                self.state.critical = if_it_fits(critical)?.flatten();
+                // The search may have held the memory that the sweep wanted.
+                if if_it_fits(swept)?.is_none() {
+                    self.state.account(observer)?;
+                    self.state
+                        .sweep(edges, stop, Some(cloud), observer, control)?;
+                }
             } else {
                 sweep()?;
             }
             if self.until >= stop.min(self.limit) || self.state.is_over(observer) {
                 return Ok(());
             }
-            self.load_window()?;
+            self.load_window(observer)?;
         }
     }
 
@@ -167,11 +172,11 @@ impl<'a> Sweep<'a> {
         cloud.lune(cocycles.ends(edge), edge, self.control)
     }
 
-    fn load_window(&mut self) -> Result<()> {
+    fn load_window(&mut self, observer: &impl Observer) -> Result<()> {
         let (state, control) = (&mut self.state, self.control);
         (self.batch, state.next) = (Batch::new(Vec::new(), control)?, 0);
         state.cocycles.compact(control)?;
-        state.account()?;
+        state.account(observer)?;
         let (len, active, graph) = (
             self.len,
             state.cocycles.active().count(),
@@ -188,11 +193,13 @@ impl<'a> Sweep<'a> {
             && active <= len / 2
             && lunes::is_dense_enough(graph)
         {
-            let critical = match self.critical.take() {
-                Some(critical) => critical,
-                None => lunes::empty_lunes(cloud, graph, rest, control)?,
+            // Without room for the search, every edge of the next window is swept.
+            let critical = match state.critical.take() {
+                None => if_it_fits(lunes::empty_lunes(cloud, graph, rest, control))?,
+                found => found,
             };
-            state.watch = Some(Watch::new(len, after, critical));
+            state.watch = critical.map(|critical| Watch::new(len, after, critical));
+            state.account(observer)?;
         }
         if let Some(watch) = state.watch.as_ref().filter(|_| active == 0) {
             after = watch.next_critical().map_or(self.limit, Edge::previous);
@@ -205,8 +212,10 @@ impl<'a> Sweep<'a> {
         if is_idle {
             size *= 3;
         }
-        if state.watch.is_none() {
-            size = size.min(windows::room(len, control));
+        let room = windows::room(len, control);
+        if state.watch.is_none() && size > room {
+            size = room;
+            self.quantiles.refine(&self.source, size);
         }
         loop {
             let window = Window {
@@ -226,13 +235,24 @@ impl<'a> Sweep<'a> {
                 Batch::new(parts, control)
             });
             match batch {
-                Err(Error::OutOfMemory { .. }) if size > windows::least_size(len) => size /= 2,
+                Err(Error::OutOfMemory { .. }) if size > windows::least_size(len) => {
+                    size = size.min(self.source.edge_count()) / 2;
+                    self.quantiles.refine(&self.source, size);
+                }
                 batch => {
                     (self.batch, self.until) = (batch?, window.until);
                     return Ok(());
                 }
             }
         }
+    }
+}
+
+/// The result of a step that the sweep can do without, or none if it ran out of memory.
+fn if_it_fits<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::OutOfMemory { .. }) => Ok(None),
+        other => other.map(Some),
     }
 }
 
@@ -282,12 +302,15 @@ impl State {
             || self.watch.as_ref().is_some_and(nothing_to_come)
     }
 
-    fn account(&mut self) -> Result<()> {
+    fn account(&mut self, observer: &impl Observer) -> Result<()> {
+        let critical = self.critical.as_deref().map_or(0, size_of_val);
+        let watch = self.watch.as_ref().map_or(0, Watch::memory);
         self.memory
-            .resize(self.cocycles.growing_memory() + self.watch.as_ref().map_or(0, Watch::memory))
+            .resize(self.cocycles.growing_memory() + critical + watch + observer.memory())
     }
 
-    /// Sweeps the window `edges` up to and with `stop`.
+    /// Sweeps the window `edges` up to and with `stop`. Without a watch, it can be resumed after
+    /// it has run out of memory.
     fn sweep(
         &mut self,
         edges: &[Edge],
@@ -309,7 +332,7 @@ impl State {
             if swept < CHECK_EVERY {
                 break;
             }
-            self.account()?;
+            self.account(observer)?;
             stage.iter().for_each(|stage| stage.advance(swept));
         }
         Ok(())

@@ -118,6 +118,13 @@ impl Quantiles {
         Self { sample, pairs }
     }
 
+    /// Makes the sample fine enough for windows that memory has cut down to `edges`.
+    pub fn refine(&mut self, source: &Source<'_>, edges: usize) {
+        if self.sample.len().saturating_mul(edges) < 8 * self.pairs {
+            *self = Self::new(source, edges);
+        }
+    }
+
     /// About what share of the edges come up to `bound`.
     pub fn share_until(&self, bound: Edge) -> f64 {
         self.sample.partition_point(|&edge| edge <= bound) as f64 / self.sample.len().max(1) as f64

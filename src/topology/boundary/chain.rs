@@ -49,6 +49,11 @@ impl<'a> Chain<'a> {
         }
     }
 
+    pub fn memory(&self) -> usize {
+        let words: usize = self.levels.iter().map(Vec::len).sum();
+        words * size_of::<u64>() + self.heap.capacity() * size_of::<Edge>()
+    }
+
     pub fn extend(&mut self, edges: impl IntoIterator<Item = Edge>) {
         edges.into_iter().for_each(|edge| self.heap.push(edge));
     }

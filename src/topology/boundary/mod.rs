@@ -57,7 +57,7 @@ pub(super) fn boundaries(
         scratch,
         control,
     };
-    let (mut memory, mut bytes) = (control.reserve(0)?, 0);
+    let (mut memory, mut bytes) = (control.reserve(tracer.scratch_memory())?, 0);
     let stage = control.stage(ranks.len());
     // A bar needs only the cycles of bars that die before it. In that order most can be traced in
     // parallel, and the rest wait on a stack.
@@ -98,7 +98,7 @@ pub(super) fn boundaries(
                 }
             }
         }
-        memory.resize(bytes)?;
+        memory.resize(bytes + tracer.scratch_memory())?;
         stage.advance(ranks.len());
     }
     let rows = |steps: &Loop| steps.iter().map(|step| step.row).collect();
@@ -118,6 +118,12 @@ struct Tracer<'a> {
 }
 
 impl Tracer<'_> {
+    fn scratch_memory(&mut self) -> usize {
+        let all = self.scratch.iter_mut().flat_map(Mutex::get_mut);
+        all.map(|(chain, marks)| chain.memory() + marks.memory())
+            .sum()
+    }
+
     /// The first cycle of a bar: that of its death or, if it has none, a short one.
     fn start(&self, rank: Rank) -> Vec<Edge> {
         let bar = self.bars[rank as usize];

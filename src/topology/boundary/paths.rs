@@ -25,6 +25,10 @@ impl Marks {
         }
     }
 
+    pub fn memory(&self) -> usize {
+        size_of_val(self.stamps.as_slice())
+    }
+
     /// Forgets all marks. A row may get up to four until the next time.
     fn clear(&mut self) {
         if self.now > u32::MAX - 8 {
@@ -50,8 +54,8 @@ pub(super) struct Paths<'a> {
 
 impl<'a> Paths<'a> {
     pub fn new(space: Space<'a>, bars: &Bars, control: &Control) -> Result<Self> {
-        let size = match space {
-            Space::Points(points) => windows::first_size(points.len(), points.dims()) / 2,
+        let size = |len| match space {
+            Space::Points(points) => windows::first_size(len, points.dims()) / 2,
             Space::Graph(graph) => graph.pairs().len(),
         };
         let critical = bars

@@ -5,21 +5,11 @@ use std::sync::Arc;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::{Case, close};
+use super::{Case, all, close, holes};
 use crate::control::FixedBudget;
-use crate::space::{Graph, Metric, Points, Space, landmarks};
-use crate::topology::{Barcode, Hole, Landscape};
+use crate::space::{Graph, Metric, Space, landmarks};
+use crate::topology::{Hole, Landscape};
 use crate::{Control, Error};
-
-fn holes(space: Space<'_>, control: &Control) -> crate::Result<Vec<Hole>> {
-    Ok(Barcode::new(space, f64::INFINITY, control)?
-        .holes()
-        .to_vec())
-}
-
-fn all(case: &Case) -> Points {
-    case.points(0..case.vectors.len())
-}
 
 /// A graph is swept edge by edge, with no lattice and no watch.
 #[test]

@@ -1,6 +1,8 @@
 //! Seeded property tests of the engine against the [`oracle`].
 
+mod extremes;
 mod invariance;
+mod memory;
 mod oracle;
 
 use std::collections::BTreeMap;
@@ -11,7 +13,7 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use self::oracle::{Matrix, Pair, Reduction};
-use super::{Barcode, Landscape, components};
+use super::{Barcode, Hole, Landscape, components};
 use crate::Control;
 use crate::space::{Graph, Metric, Points, Space};
 
@@ -78,6 +80,16 @@ impl Case {
             self.metric,
         )
     }
+}
+
+fn holes(space: Space<'_>, control: &Control) -> crate::Result<Vec<Hole>> {
+    Ok(Barcode::new(space, f64::INFINITY, control)?
+        .holes()
+        .to_vec())
+}
+
+fn all(case: &Case) -> Points {
+    case.points(0..case.vectors.len())
 }
 
 /// Runs `check` on many small cases and a few that span several words of a bitset, and returns

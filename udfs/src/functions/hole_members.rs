@@ -182,7 +182,7 @@ fn boundaries_alone(run: &Run, base: &Input) -> Result<Vec<Member>> {
         Barcode::new(space.view(), f64::INFINITY, control).map_err(engine_error)
     })?;
     let (holes, least) = (barcode.holes(), min_persistence(options));
-    let count = holes.partition_point(|hole| hole.persistence() > least);
+    let count = barcode.count_above(least);
     if count == 0 {
         diagnosis::no_holes(run, base, &[0], holes.first().map(|it| it.persistence()))?;
     }

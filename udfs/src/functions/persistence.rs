@@ -174,16 +174,18 @@ fn bars(points: &Input, group: usize, options: &Options, control: &Control) -> R
     }
 
     let reach = options.number(&MAX_DISTANCE).unwrap_or(f64::INFINITY);
-    let bars: lacuna::Result<Vec<Bar>> = match options.integer(&DIMENSION) {
-        Some(0) => components(space.view(), reach, control)
-            .map(|components| components.iter().map(Bar::from).collect()),
-        _ => Barcode::new(space.view(), reach, control)
-            .map(|barcode| barcode.holes().iter().map(Bar::from).collect()),
-    };
-    let mut kept = bars.map_err(engine_error)?;
-    let longest = kept.first().map(|bar| bar.death - bar.birth);
     let least = min_persistence(options);
-    kept.retain(|bar| bar.death - bar.birth > least);
+    let (mut kept, longest): (Vec<Bar>, _) = if options.integer(&DIMENSION) == Some(0) {
+        let all = components(space.view(), reach, control).map_err(engine_error)?;
+        let kept = all.iter().filter(|component| component.death > least);
+        let longest = all.first().map(|component| component.death);
+        (kept.map(Bar::from).collect(), longest)
+    } else {
+        let barcode = Barcode::new(space.view(), reach, control).map_err(engine_error)?;
+        let kept = &barcode.holes()[..barcode.count_above(least)];
+        let longest = barcode.holes().first().map(Hole::persistence);
+        (kept.iter().map(Bar::from).collect(), longest)
+    };
 
     if let Some(chosen) = &chosen {
         let rows =

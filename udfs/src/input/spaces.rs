@@ -129,6 +129,13 @@ impl Input {
                 let row = self.describe_row(first + row);
                 exec_datafusion_err!("the vector of {row} {fault}; {remedy}")
             }
+            Error::BadDistance { pair, distance } if distance.is_subnormal() => {
+                exec_datafusion_err!(
+                    "{} has the distance {distance:e}, which has too few digits to compare; give \
+                     0, or scale the distances up",
+                    describe_pair(pair)
+                )
+            }
             Error::BadDistance { pair, distance } => exec_datafusion_err!(
                 "{} has the distance {distance}; {}, or leave the pair out",
                 describe_pair(pair),
