@@ -1,7 +1,9 @@
 //! From text to vectors: tokens, doc2vec and pretrained encoders.
 
+mod encoder;
 mod tokens;
 
+pub use encoder::Encoder;
 pub use tokens::tokenize;
 
 /// A text's vector.
