@@ -1,8 +1,12 @@
 //! From text to vectors: tokens, doc2vec and pretrained encoders.
 
+mod doc2vec;
 mod encoder;
+mod huffman;
 mod tokens;
+mod vocabulary;
 
+pub use doc2vec::{Doc2vec, Doc2vecParts, Settings, Training};
 pub use encoder::Encoder;
 pub use tokens::tokenize;
 
