@@ -2,12 +2,17 @@
 
 mod doc2vec;
 mod encoder;
+mod example;
 mod huffman;
+mod keywords;
+mod stop_words;
 mod tokens;
 mod vocabulary;
 
 pub use doc2vec::{Doc2vec, Doc2vecParts, Settings, Training};
 pub use encoder::Encoder;
+pub use example::{ExamplePaper, example_papers};
+pub use keywords::keywords;
 pub use tokens::tokenize;
 
 /// A text's vector.
