@@ -16,6 +16,7 @@
 //! ```
 
 mod functions;
+mod hub;
 mod input;
 mod listener;
 mod lookup;
