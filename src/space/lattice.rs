@@ -12,7 +12,7 @@ use super::screen::{Balls, Bounds};
 use super::{Metric, Points};
 
 /// The farthest that a point lies from the origin. Its diameter squared fits an `i32`.
-const RADIUS: f64 = 23_000.0;
+pub(super) const RADIUS: f64 = 23_000.0;
 /// Elements of work that are worth a parallel task.
 const GRAIN: usize = 1 << 16;
 
@@ -72,17 +72,7 @@ impl Lattice {
         let moves = by_row
             .par_chunks_mut(stride)
             .zip(all())
-            .map(|(packed, row)| {
-                let (mut length, mut moved) = (0, 0.0);
-                let cells: &mut [i16] = pulp::bytemuck::cast_slice_mut(&mut packed[1..]);
-                for (cell, x) in cells.iter_mut().zip(centred(row)) {
-                    *cell = (x * scale + 0.5f64.copysign(x)) as i16;
-                    length += i32::from(*cell).pow(2);
-                    moved += (x * scale - f64::from(*cell)).powi(2);
-                }
-                packed[0] = length;
-                moved
-            });
+            .map(|(packed, row)| round_into(packed, centred(row).map(|x| x * scale)));
         let moved = moves.reduce(|| 0.0, f64::max).sqrt();
         let error = 2.0 * moved + 0.6 + scale * metric.embedding_error();
 
@@ -153,6 +143,19 @@ impl Lattice {
         let ratio = self.metric.chord_ratio();
         (self.error * (1.0 + 1.0 / ratio), ratio)
     }
+}
+
+/// Writes the packed row that is nearest to `coordinates`, and returns its squared distance from them.
+pub(super) fn round_into(packed: &mut [i32], coordinates: impl Iterator<Item = f64>) -> f64 {
+    let (mut length, mut moved) = (0, 0.0);
+    let cells: &mut [i16] = pulp::bytemuck::cast_slice_mut(&mut packed[1..]);
+    for (cell, x) in cells.iter_mut().zip(coordinates) {
+        *cell = (x + 0.5f64.copysign(x)) as i16;
+        length += i32::from(*cell).pow(2);
+        moved += (x - f64::from(*cell)).powi(2);
+    }
+    packed[0] = length;
+    moved
 }
 
 fn stride(points: &Points) -> usize {

@@ -1,17 +1,28 @@
 //! Rows and the distances between them.
 
 mod graph;
+mod hdbscan;
 mod landmarks;
 pub(crate) mod lanes;
 pub(crate) mod lattice;
 mod metric;
+mod nearest;
 mod points;
 pub(crate) mod screen;
+pub(crate) mod sets;
+#[cfg(test)]
+mod testing;
+mod topics;
+mod umap;
 
 pub use graph::Graph;
+pub use hdbscan::hdbscan;
 pub use landmarks::{Landmarks, landmarks};
 pub use metric::Metric;
+pub use nearest::NearestIndex;
 pub use points::Points;
+pub use topics::{Topic, topics};
+pub use umap::{UmapModel, UmapOptions, umap};
 
 /// The most rows that a space holds.
 pub const MAX_ROWS: usize = 1_000_000_000;

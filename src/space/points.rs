@@ -122,6 +122,18 @@ impl Points {
     /// The others change no hole: each edge at a copy comes after the same edge at the original,
     /// which is in its lune and joined to all of it.
     pub(crate) fn distinct_rows(&self) -> Vec<u32> {
+        let originals = (0..).zip(self.originals());
+        originals
+            .filter_map(|(row, original)| (row == original).then_some(row))
+            .collect()
+    }
+
+    pub(crate) fn all_rows(&self) -> Vec<u32> {
+        (0..self.len as u32).collect()
+    }
+
+    /// For each row, the first that is equal to it.
+    pub(crate) fn originals(&self) -> Vec<u32> {
         let bits = |row: u32| self.row(row).iter().map(|x| (x + 0.0).to_bits());
         let mix = |hash: u64, word: u64| {
             (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
@@ -131,13 +143,18 @@ impl Points {
             .with_min_len(1 + (1 << 16) / (1 + self.dims));
         let mut rows: Vec<(u64, u32)> = rows.map(|row| (bits(row).fold(0, mix), row)).collect();
         rows.sort_unstable();
-        let mut is_copy = vec![false; self.len];
-        for &[(hash, earlier), (next_hash, row)] in rows.array_windows() {
-            is_copy[row as usize] = hash == next_hash && bits(row).eq(bits(earlier));
+        let mut originals = self.all_rows();
+        for run in rows.chunk_by(|a, b| a.0 == b.0).filter(|run| run.len() > 1) {
+            let mut run: Vec<u32> = run.iter().map(|&(_, row)| row).collect();
+            // Different vectors can share a hash. The sort is stable.
+            run.sort_by(|&a, &b| bits(a).cmp(bits(b)));
+            for &[earlier, row] in run.array_windows() {
+                if bits(row).eq(bits(earlier)) {
+                    originals[row as usize] = originals[earlier as usize];
+                }
+            }
         }
-        (0..self.len as u32)
-            .filter(|&row| !is_copy[row as usize])
-            .collect()
+        originals
     }
 
     pub(crate) fn dims(&self) -> usize {

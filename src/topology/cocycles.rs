@@ -13,6 +13,7 @@ use super::classes::{Annotation, Classes};
 use super::edge::Edge;
 use super::observer::{Death, Observer};
 use crate::space::lanes::prefetch;
+use crate::space::sets::DisjointSets;
 use crate::{Control, Result, bits};
 
 /// Edges from one vertex to some slots of one word, all with one annotation.
@@ -36,8 +37,7 @@ pub(super) struct Cocycles {
     pub classes: Classes,
     rows: Vec<u32>,
     slots: Vec<u32>,
-    /// Union-find over rows; a root is its component's lowest row.
-    parents: Vec<u32>,
+    components: DisjointSets,
     /// For each slot, by word.
     entries: Vec<Vec<Entry>>,
     entry_count: usize,
@@ -64,7 +64,7 @@ impl Cocycles {
             classes: Classes::new(),
             rows,
             slots,
-            parents: (0..row_count).collect(),
+            components: DisjointSets::new(row_count as usize),
             entries: vec![Vec::new(); len],
             entry_count: 0,
             work: 0,
@@ -200,9 +200,8 @@ impl Cocycles {
 
     /// Adds an edge whose lune is empty.
     pub fn add_critical(&mut self, edge: Edge, observer: &mut impl Observer) {
-        let [a, b] = edge.rows().map(|row| self.root(row));
-        if a != b {
-            self.parents[a.max(b) as usize] = a.min(b);
+        let [a, b] = edge.rows().map(|row| self.components.find(row));
+        if self.components.join(a, b).is_some() {
             observer.merged(edge, a.max(b));
         } else if let Some(rank) = observer.born(edge) {
             let class = self.classes.create(rank);
@@ -361,14 +360,6 @@ impl Cocycles {
                 self.entry_count += 1;
             }
         }
-    }
-
-    fn root(&mut self, mut row: u32) -> u32 {
-        while self.parents[row as usize] != row {
-            self.parents[row as usize] = self.parents[self.parents[row as usize] as usize];
-            row = self.parents[row as usize];
-        }
-        row
     }
 
     /// Whether a compaction would pay for itself, in time or in memory.
