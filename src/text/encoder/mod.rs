@@ -12,6 +12,7 @@ mod attention;
 mod elementwise;
 mod folder;
 mod head;
+mod kernel;
 mod linear;
 mod pipeline;
 mod tensors;

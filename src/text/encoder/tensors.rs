@@ -128,7 +128,7 @@ impl<'a> Tensors<'a> {
             true => self.floats(&format!("{name}.bias"), &shape[..1])?,
             false => vec![0.0; shape[0]],
         };
-        Ok(Linear::new(&self.read(&weight, count)?, biases))
+        Ok(Linear::new(&self.read(&weight, count)?, &biases))
     }
 
     pub fn layer_norm(&self, name: &str, width: usize, epsilon: f32) -> Result<LayerNorm> {

@@ -118,7 +118,7 @@ impl Transformer {
             width, inner_width, ..
         } = self.architecture;
         let blocks = tokens.div_ceil(LANES);
-        let for_group = blocks.min(GROUP) * 2 * width.max(inner_width);
+        let for_group = GROUP * 2 * width.max(inner_width);
         (blocks * (4 * width + LANES) + for_group) * size_of::<F32x8>()
     }
 

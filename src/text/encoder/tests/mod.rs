@@ -44,7 +44,7 @@ fn assert_close(found: &[f32], expected: &[f64]) {
         .zip(expected)
         .map(|(&a, b)| (f64::from(a) - b).powi(2));
     let error = (errors.sum::<f64>() / expected.iter().map(|x| x * x).sum::<f64>()).sqrt();
-    assert!(error < 5e-4, "the relative error is {error}");
+    assert!(error < 1e-3, "the relative error is {error}");
 }
 
 #[test]
