@@ -7,6 +7,7 @@
 mod bits;
 pub mod control;
 mod error;
+mod fingerprint;
 pub mod recipes;
 mod simd;
 pub mod space;
@@ -16,3 +17,4 @@ pub mod topology;
 
 pub use control::Control;
 pub use error::{Error, Result, VectorFault};
+pub use fingerprint::Fingerprint;
