@@ -10,7 +10,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use super::support::{add_cloud, failure, query};
 
 /// The line of a query's plan that holds `operator`.
-async fn plan_line(session: &SessionContext, sql: &str, operator: &str) -> String {
+pub async fn plan_line(session: &SessionContext, sql: &str, operator: &str) -> String {
     let plan = query(session, sql).await.concat().join("\n");
     let line = plan.lines().find(|line| line.contains(operator));
     line.unwrap_or_else(|| panic!("{plan}")).to_owned()
@@ -73,7 +73,7 @@ async fn explain_analyze_counts_the_work() {
     }
 }
 
-fn reserved(session: &SessionContext) -> usize {
+pub fn reserved(session: &SessionContext) -> usize {
     session.runtime_env().memory_pool.reserved()
 }
 
@@ -101,12 +101,12 @@ async fn work_beyond_the_memory_limit_is_refused_and_its_memory_returned() {
 }
 
 #[derive(Debug, PartialEq)]
-enum Event {
+pub enum Event {
     Progress(String),
     Finished,
 }
 
-struct Events(UnboundedSender<Event>);
+pub struct Events(pub UnboundedSender<Event>);
 
 impl Listener for Events {
     fn notice(&self, _message: &str) {}

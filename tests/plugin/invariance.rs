@@ -4,11 +4,11 @@ use std::process::Command;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{RecordBatch, UInt64Array};
-use datafusion::arrow::compute::take_record_batch;
+use datafusion::arrow::compute::{concat_batches, take_record_batch};
 use datafusion::datasource::MemTable;
 use lacuna_udfs::session;
 
-use super::support::{Random, points, query};
+use super::support::{DOCS, Random, STAGES, points, query};
 
 const VIEWS: [&str; 2] = [
     "CREATE VIEW papers AS
@@ -31,6 +31,17 @@ const QUERIES: [&str; 9] = [
     "SELECT * FROM hole_members(base, papers, metric => 'euclidean', group_by => 'era',
                                 samples => 5, overlap => true, sample_fraction => 0.3)",
     "SELECT permutation_test(embedding[1] / 7, id % 2) FROM added",
+];
+
+/// The last steps of the text pipeline, and the functions beside it.
+const TEXT_QUERIES: [&str; 7] = [
+    "SELECT * FROM umap_transform(embedded, umap((SELECT * FROM embedded WHERE id < 60))) ORDER BY id",
+    "SELECT * FROM hdbscan(fitted, min_cluster_size => 5)",
+    "SELECT * FROM topics(fitted, min_cluster_size => 3, max_topics => 2)",
+    "SELECT * FROM nearest(fitted, model, k => 3) ORDER BY id, rank",
+    "SELECT * FROM keywords(docs, group_by => 'theme')",
+    "SELECT theme, vector_mean(embedding) FROM embedded GROUP BY theme ORDER BY theme",
+    "SELECT vector_mean([power(-7.1, id % 40), 1.0 / (id + 1)]) FROM docs",
 ];
 
 /// The rows in a random order, cut at random into partitions and batches.
@@ -84,6 +95,38 @@ async fn row_order_partitions_and_batches_change_nothing() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn no_stage_from_text_to_topics_depends_on_how_its_input_arrives() {
+    let mut first = None;
+    for (partitions, batch_size) in [(1, 8192), (2, 7), (5, 64)] {
+        let (session, mut random) = (session(), Random(batch_size));
+        query(&session, DOCS).await;
+        for (name, value) in [
+            ("target_partitions", partitions),
+            ("batch_size", batch_size),
+        ] {
+            query(
+                &session,
+                &format!("SET datafusion.execution.{name} = {value}"),
+            )
+            .await;
+        }
+        let mut results = Vec::new();
+        for (name, sql) in [("docs", "SELECT * FROM docs")].into_iter().chain(STAGES) {
+            let batches = session.sql(sql).await.unwrap().collect().await.unwrap();
+            let rows = concat_batches(&batches[0].schema(), &batches).unwrap();
+            session.deregister_table(name).unwrap();
+            (session.register_table(name, scattered(&rows, &mut random))).unwrap();
+            results.push(query(&session, &format!("SELECT * FROM {name} ORDER BY id")).await);
+        }
+        for sql in TEXT_QUERIES {
+            results.push(query(&session, sql).await);
+        }
+        assert!(results.iter().all(|rows| !rows.is_empty()));
+        assert_eq!(&results, first.get_or_insert_with(|| results.clone()));
+    }
+}
+
 /// Rayon's pool is sized once in a process, so this one runs the binary.
 #[tokio::test]
 async fn the_number_of_threads_changes_nothing() {
@@ -100,6 +143,13 @@ async fn the_number_of_threads_changes_nothing() {
         ));
     }
     script.extend(VIEWS.into_iter().chain(QUERIES).map(str::to_owned));
+    script.push(DOCS.to_owned());
+    for (name, sql) in STAGES {
+        script.push(format!(
+            "CREATE TABLE {name} AS {sql}; SELECT * FROM {name} ORDER BY id"
+        ));
+    }
+    script.extend(TEXT_QUERIES.map(str::to_owned));
 
     let run = |threads: &str| {
         let mut lacuna = Command::new(env!("CARGO_BIN_EXE_lacuna"));

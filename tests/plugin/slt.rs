@@ -1,6 +1,7 @@
 //! Runs the SQL logic tests in `tests/slt`, each file in a session of its own.
 //!
-//! The pseudo-query `NOTICES` gives the notices of the statement before it. With `LACUNA_UPDATE=1`
+//! The pseudo-query `NOTICES` gives the notices of the statement before it, and `PIPELINE` creates
+//! the tables `docs`, `model`, `embedded`, `fitted` and `found` of `support`. With `LACUNA_UPDATE=1`
 //! the files are rewritten with the actual results, to be reviewed as a diff; an expected error is
 //! rewritten only if its pattern does not match.
 
@@ -13,7 +14,7 @@ use sqllogictest::{
     default_validator,
 };
 
-use super::support::{Notices, in_repository, session_with_notices, try_query};
+use super::support::{Notices, add_pipeline, in_repository, session_with_notices, try_query};
 
 struct Database(SessionContext, Arc<Notices>);
 
@@ -26,6 +27,10 @@ impl AsyncDB for Database {
         let notices = self.1.take();
         let rows = match sql {
             "NOTICES" => notices.into_iter().map(|it| vec![it]).collect(),
+            "PIPELINE" => {
+                add_pipeline(&self.0).await;
+                Vec::new()
+            }
             _ => (try_query(&self.0, sql).await)
                 .map_err(|error| std::io::Error::other(error.strip_backtrace()))?,
         };
@@ -74,11 +79,22 @@ macro_rules! files {
 files!(
     arguments,
     bad_input,
+    doc2vec,
+    embed,
+    example_papers,
+    hdbscan,
     hole_members,
+    keywords,
     mixup,
+    models,
+    nearest,
     notices,
     options,
     permutation_test,
     persistence,
-    traps
+    tokenize,
+    topics,
+    traps,
+    umap,
+    vector_mean
 );

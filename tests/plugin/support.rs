@@ -13,6 +13,41 @@ use lacuna_udfs::{Listener, SessionOptions, session_with};
 pub const SQUARE: &str = "CREATE TABLE square(id INT, embedding DOUBLE[]) AS
     VALUES (1, [0, 0]), (2, [1, 0]), (3, [1, 1]), (4, [0, 1])";
 
+/// 120 invented texts in three themes, each of which has eight words of its own.
+pub const DOCS: &str = "CREATE TABLE docs AS
+    WITH tokens AS (
+      SELECT d.value AS id, p.value AS place,
+             (d.value * d.value * 31 + p.value * p.value * 17 + d.value * p.value * 7) % 127 AS draw
+      FROM range(120) d, range(30) p)
+    SELECT id, ['sea', 'sky', 'soil'][id % 3 + 1] AS theme,
+           string_agg(['coral', 'reef', 'tide', 'whale', 'kelp', 'wave', 'shell', 'salt',
+                       'comet', 'orbit', 'star', 'moon', 'nebula', 'planet', 'quasar', 'solar',
+                       'root', 'clay', 'worm', 'seed', 'loam', 'moss', 'fungus', 'humus']
+                      [id % 3 * 8 + draw % 8 + 1], ' ' ORDER BY place) AS abstract
+    FROM tokens GROUP BY id";
+
+/// The stages from [`DOCS`] to topics, each as a table's name and its query.
+pub const STAGES: [(&str, &str); 4] = [
+    (
+        "model",
+        "SELECT * FROM doc2vec(docs, dims => 12, epochs => 10, min_count => 1, sample => 0)",
+    ),
+    ("embedded", "SELECT * FROM embed(docs, model)"),
+    ("fitted", "SELECT * FROM umap(embedded, dims => 2)"),
+    (
+        "found",
+        "SELECT * FROM topics(fitted, min_cluster_size => 25)",
+    ),
+];
+
+/// Creates [`DOCS`] and the tables of [`STAGES`].
+pub async fn add_pipeline(session: &SessionContext) {
+    query(session, DOCS).await;
+    for (name, sql) in STAGES {
+        query(session, &format!("CREATE TABLE {name} AS {sql}")).await;
+    }
+}
+
 /// A path from the root of the repository.
 pub fn in_repository(path: &str) -> PathBuf {
     let package = Path::new(env!("CARGO_MANIFEST_DIR"));

@@ -3,8 +3,8 @@
 use datafusion::arrow::util::pretty::pretty_format_batches;
 use datafusion::common::Result;
 
-use crate::functions::{TABLE_FUNCTIONS, permutation_test};
-use crate::operator::{Column, ColumnType, Function, OptionSpec};
+use crate::functions::{PLAIN_FUNCTIONS, TABLE_FUNCTIONS};
+use crate::operator::{Column, ColumnType, Function, OptionSpec, Relation};
 
 /// The start of the manual: the rules that hold for every function.
 const RULES: &str = include_str!("reference.md");
@@ -51,7 +51,7 @@ pub async fn manual() -> Result<String> {
 
 fn pages() -> impl Iterator<Item = Page> {
     let table_functions = TABLE_FUNCTIONS.iter().map(|function| Page::of(function));
-    table_functions.chain([permutation_test::page()])
+    table_functions.chain(PLAIN_FUNCTIONS.iter().map(|function| (function.page)()))
 }
 
 /// What the reference says about one function. Its text may hold Markdown's backticks.
@@ -61,7 +61,7 @@ pub(crate) struct Page {
     pub summary: &'static str,
     pub description: &'static str,
     /// The name and meaning of each argument that is not an option.
-    pub arguments: Vec<(&'static str, &'static str)>,
+    pub arguments: Vec<(&'static str, String)>,
     pub options: &'static [&'static OptionSpec],
     /// The name, type and meaning of each part of the result.
     pub columns: Vec<[String; 3]>,
@@ -74,11 +74,16 @@ impl Page {
             let relation = |position: usize| function.relations[position].name;
             let kind = match column.kind {
                 ColumnType::Integer => "BIGINT".to_owned(),
+                ColumnType::SmallInteger => "INT".to_owned(),
+                ColumnType::Integers => "BIGINT[]".to_owned(),
+                ColumnType::Texts => "VARCHAR[]".to_owned(),
+                ColumnType::Vector => "FLOAT[]".to_owned(),
+                ColumnType::Dropped => "dropped".to_owned(),
                 ColumnType::Number => "DOUBLE".to_owned(),
                 ColumnType::Text => "VARCHAR".to_owned(),
                 ColumnType::Id(of) => format!("id of `{}`", relation(of)),
                 ColumnType::Ids(of) => format!("list of ids of `{}`", relation(of)),
-                ColumnType::Group => "as in the input".to_owned(),
+                ColumnType::Group | ColumnType::Input => "as in the input".to_owned(),
             };
             let doc = match column.only_with {
                 Some(option) => format!("Only with `{}`. {}", option.name, column.doc),
@@ -86,12 +91,16 @@ impl Page {
             };
             [column.name.to_owned(), kind, doc]
         };
+        let argument = |relation: &Relation| {
+            let streamed = if relation.streamed { " Streamed." } else { "" };
+            (relation.name, format!("{}{streamed}", relation.doc))
+        };
         Self {
             name: function.name,
             signature: function.signature(),
             summary: function.summary,
             description: function.description,
-            arguments: (function.relations.iter().map(|it| (it.name, it.doc))).collect(),
+            arguments: function.relations.iter().map(argument).collect(),
             options: function.options,
             columns: function.columns.iter().map(describe).collect(),
             example: function.example,
@@ -101,11 +110,15 @@ impl Page {
     fn markdown(&self, example_result: &str) -> String {
         let mut text = format!("\n## {}\n\n```sql\n{}\n```\n\n", self.name, self.signature);
         text += &wrap(&format!("{} {}", self.summary, self.description), "");
-        text += "\n| Argument | Meaning |\n|---|---|\n";
+        if !self.arguments.is_empty() {
+            text += "\n| Argument | Meaning |\n|---|---|\n";
+        }
         for (name, doc) in &self.arguments {
             text += &format!("| `{name}` | {doc} |\n");
         }
-        text += "\n| Option | Takes | Default | Meaning |\n|---|---|---|---|\n";
+        if !self.options.is_empty() {
+            text += "\n| Option | Takes | Default | Meaning |\n|---|---|---|---|\n";
+        }
         for option in self.options {
             let (name, kind, doc) = (option.name, &option.kind, option.doc);
             let default = option.default.as_ref().map(|value| format!("`{value}`"));
@@ -124,11 +137,15 @@ impl Page {
         let entry = |head: &str, doc: &str| wrap(head, "  ") + &wrap(doc, "      ");
         let mut text = format!("{}\n\n", self.signature);
         text += &wrap(&format!("{} {}", self.summary, self.description), "");
-        text += "\nArguments:\n";
+        if !self.arguments.is_empty() {
+            text += "\nArguments:\n";
+        }
         for (name, doc) in &self.arguments {
             text += &entry(name, doc);
         }
-        text += "\nOptions:\n";
+        if !self.options.is_empty() {
+            text += "\nOptions:\n";
+        }
         for option in self.options {
             let default = option.default.as_ref().map(|it| format!("; default {it}"));
             let default = default.unwrap_or_default();

@@ -14,7 +14,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::{SessionConfig, SessionContext};
 
-use crate::functions::{TABLE_FUNCTIONS, permutation_test};
+use crate::functions::{PLAIN_FUNCTIONS, TABLE_FUNCTIONS};
 use crate::listener::{Listener, with_listener};
 use crate::lookup::{self, PathCatalog, QuotedPaths};
 use crate::operator::{CallPlanner, LacunaExtensionPlanner};
@@ -91,7 +91,9 @@ pub fn register(context: &SessionContext) -> Result<()> {
 
 fn register_functions(context: &SessionContext) -> Result<()> {
     lookup::register(context);
-    context.register_udaf(permutation_test::function()?);
+    for function in PLAIN_FUNCTIONS {
+        (function.register)(context)?;
+    }
     context.register_relation_planner(Arc::new(CallPlanner(TABLE_FUNCTIONS)))
 }
 

@@ -33,22 +33,20 @@ WITH square(id, embedding) AS (
        VALUES ('far', [9, 9]), ('centre', [2, 2]))
 SELECT * FROM hole_members(square, papers, metric => 'euclidean');",
     relations: &[
-        Relation {
-            name: "base",
-            doc: "`id` and `embedding`; or, for precomputed distances, `source`, `target` and \
+        Relation::new(
+            "base",
+            metric::shape,
+            "`id` and `embedding`; or, for precomputed distances, `source`, `target` and \
                   `distance`.",
-            optional: false,
-            grouped: false,
-            shape: metric::shape,
-        },
-        Relation {
-            name: "added",
-            doc: "`id` and `embedding` of the points to add, and the `group_by` column. Without \
+        ),
+        Relation::new(
+            "added",
+            |_| Shape::Points,
+            "`id` and `embedding` of the points to add, and the `group_by` column. Without \
                   it, only boundaries are listed.",
-            optional: true,
-            grouped: true,
-            shape: |_| Shape::Points,
-        },
+        )
+        .optional()
+        .grouped(),
     ],
     options: &study::options(&METRIC_OR_PRECOMPUTED),
     columns: &[

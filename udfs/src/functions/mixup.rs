@@ -29,20 +29,17 @@ WITH square(id, embedding) AS (
 SELECT era, hole_id, birth, mixup_death, death, mixup, added_ids
 FROM mixup(square, papers, metric => 'euclidean', group_by => 'era');",
     relations: &[
-        Relation {
-            name: "base",
-            doc: "`id` and `embedding` of the points whose holes are followed.",
-            optional: false,
-            grouped: false,
-            shape: |_| Shape::Points,
-        },
-        Relation {
-            name: "added",
-            doc: "`id` and `embedding` of the points to add, and the `group_by` column.",
-            optional: false,
-            grouped: true,
-            shape: |_| Shape::Points,
-        },
+        Relation::new(
+            "base",
+            |_| Shape::Points,
+            "`id` and `embedding` of the points whose holes are followed.",
+        ),
+        Relation::new(
+            "added",
+            |_| Shape::Points,
+            "`id` and `embedding` of the points to add, and the `group_by` column.",
+        )
+        .grouped(),
     ],
     options: &study::options(&METRIC),
     columns: &[

@@ -1,16 +1,53 @@
 //! The SQL functions, one to a file, and under `shared` what several of them use.
 
+mod doc2vec;
+mod embed;
+mod example_papers;
+mod hdbscan;
 mod hole_members;
+mod keywords;
 mod mixup;
+mod nearest;
 pub(crate) mod permutation_test;
 mod persistence;
 mod shared;
+mod tokenize;
+mod topics;
+mod umap;
+mod umap_transform;
+mod vector_mean;
+
+use datafusion::common::Result;
+use datafusion::prelude::SessionContext;
 
 use crate::operator::Function;
+use crate::reference::Page;
 
 /// Every table function, in the order of the manual.
 pub(crate) static TABLE_FUNCTIONS: &[&Function] = &[
     &persistence::FUNCTION,
     &mixup::FUNCTION,
     &hole_members::FUNCTION,
+    &doc2vec::FUNCTION,
+    &embed::FUNCTION,
+    &umap::FUNCTION,
+    &umap_transform::FUNCTION,
+    &hdbscan::FUNCTION,
+    &topics::FUNCTION,
+    &nearest::FUNCTION,
+    &keywords::FUNCTION,
+    &example_papers::FUNCTION,
 ];
+
+/// Every scalar function and aggregate, in the order of the manual.
+pub(crate) static PLAIN_FUNCTIONS: &[PlainFunction] = &[
+    permutation_test::FUNCTION,
+    tokenize::FUNCTION,
+    vector_mean::FUNCTION,
+];
+
+/// A function that DataFusion plans and runs itself.
+pub(crate) struct PlainFunction {
+    pub register: fn(&SessionContext) -> Result<()>,
+    pub page: fn() -> Page,
+}

@@ -18,6 +18,7 @@ use datafusion::physical_expr::expressions::Literal;
 use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
 use lacuna::stats::{TestError, permutation_test};
 
+use super::PlainFunction;
 use crate::input::{Ranks, decoded, pick};
 use crate::operator::{Kind, OptionSpec, Options, Value, named};
 use crate::reference::Page;
@@ -34,12 +35,7 @@ static PERMUTATIONS: OptionSpec = OptionSpec {
           most a billion.",
 };
 
-static SEED: OptionSpec = OptionSpec {
-    name: "seed",
-    kind: Kind::Integer(i64::MIN, i64::MAX),
-    default: Some(Value::Integer(0)),
-    doc: "Chooses the random splits.",
-};
+static SEED: OptionSpec = OptionSpec::seed("Chooses the random splits.");
 
 /// The arguments after the value and the label.
 static OPTIONS: [&OptionSpec; 2] = [&PERMUTATIONS, &SEED];
@@ -57,8 +53,12 @@ const FIELDS: [(&str, &str); 6] = [
     ),
 ];
 
-/// The function's page of the manual.
-pub(crate) fn page() -> Page {
+pub(super) const FUNCTION: PlainFunction = PlainFunction {
+    register: |context| function().map(|it| context.register_udaf(it)),
+    page,
+};
+
+fn page() -> Page {
     let field = |(position, (name, doc)): (usize, (&str, &str))| {
         let kind = if position < 2 { "as `label`" } else { "DOUBLE" };
         [name, kind, doc].map(str::to_owned)
@@ -76,8 +76,11 @@ pub(crate) fn page() -> Page {
             overlapping samples, the p-value is far too small. A row whose value or label is NULL \
             takes no part, and with no rows the result is NULL.",
         arguments: vec![
-            ("value", "A finite number."),
-            ("label", "Any column with exactly two distinct values."),
+            ("value", "A finite number.".into()),
+            (
+                "label",
+                "Any column with exactly two distinct values.".into(),
+            ),
         ],
         options: &OPTIONS,
         columns: FIELDS.into_iter().enumerate().map(field).collect(),
@@ -89,7 +92,7 @@ FROM (SELECT permutation_test(total, era) AS test FROM totals);",
     }
 }
 
-pub(crate) fn function() -> Result<AggregateUDF> {
+fn function() -> Result<AggregateUDF> {
     let names = vec!["value", "label", PERMUTATIONS.name, SEED.name];
     let signature = Signature::user_defined(Volatility::Immutable).with_parameter_names(names)?;
     Ok(AggregateUDF::new_from_impl(PermutationTest { signature }))
@@ -186,7 +189,7 @@ impl AggregateUDFImpl for PermutationTest {
         let options = Options::new(&constants).map_err(|error| named(NAME, error))?;
         Ok(Box::new(Observations {
             permutations: options.count(&PERMUTATIONS).unwrap_or_default(),
-            seed: options.integer(&SEED).unwrap_or_default() as u64,
+            seed: options.seed(&SEED),
             values: Vec::new(),
             labels: vec![new_empty_array(args.expr_fields[1].data_type())],
             label_bytes: 0,

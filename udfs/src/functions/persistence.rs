@@ -46,14 +46,13 @@ pub(super) static FUNCTION: Function = Function {
 WITH square(id, embedding) AS (
   VALUES (1, [0, 0]), (2, [1, 0]), (3, [1, 1]), (4, [0, 1]))
 SELECT * FROM persistence(square, metric => 'euclidean');",
-    relations: &[Relation {
-        name: "points",
-        doc: "`id` and `embedding`; or, for precomputed distances, `source`, `target` and \
+    relations: &[Relation::new(
+        "points",
+        metric::shape,
+        "`id` and `embedding`; or, for precomputed distances, `source`, `target` and \
               `distance`.",
-        optional: false,
-        grouped: true,
-        shape: metric::shape,
-    }],
+    )
+    .grouped()],
     options: &[
         &METRIC_OR_PRECOMPUTED,
         &DIMENSION,

@@ -5,8 +5,14 @@ use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::common::{Result, plan_err};
 use datafusion::logical_expr::type_coercion::binary::comparison_coercion;
 
-use super::vectors::element_type;
-use crate::operator::{GROUP_BY, Options, Relation, VECTOR};
+use super::holds_vectors;
+use crate::operator::{GROUP_BY, Options, Relation, TEXT, VECTOR};
+
+/// The column in which a projection keeps the vectors that it started from.
+pub(crate) const SOURCE_EMBEDDING: &str = "source_embedding";
+
+/// The column that names the model from which `embedding` or `source_embedding` came.
+pub(crate) const EMBEDDING_MODEL: &str = "embedding_model";
 
 /// What the rows of a relation are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -15,21 +21,40 @@ pub(crate) enum Shape {
     Points,
     /// `source`, `target` and `distance`.
     Pairs,
+    /// As `Points`, but by default the vectors that a projection started from, where there are any.
+    Sources,
+    /// `id` and a text.
+    Texts,
+    /// The rows of a model.
+    Model(&'static ModelColumns),
+}
+
+/// The columns that are read from a model, besides `id`.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct ModelColumns {
+    /// The function whose result the model is.
+    pub maker: &'static str,
+    /// The text that describes the model. A row in which it is NULL is no part of the model.
+    pub header: &'static str,
+    pub vectors: &'static [&'static str],
+    pub others: &'static [&'static str],
 }
 
 impl Shape {
     /// The columns that hold ids.
     pub(super) fn keys(self) -> &'static [&'static str] {
         match self {
-            Self::Points => &["id"],
             Self::Pairs => &["source", "target"],
+            _ => &["id"],
         }
     }
 
     /// What a row holds besides ids.
     pub fn payload(self) -> &'static str {
         match self {
-            Self::Points => "vector",
+            Self::Points | Self::Sources => "vector",
+            Self::Texts => "text",
+            Self::Model(columns) => columns.header,
             Self::Pairs => "distance",
         }
     }
@@ -52,9 +77,12 @@ pub(crate) struct Layout {
     /// The columns of [`Shape::keys`].
     pub keys: Vec<usize>,
     pub id_type: DataType,
-    /// The vectors or distances; `None` until the options are bound.
+    /// The vectors, distances, texts or headers; `None` until the options are bound.
     pub payload: Option<usize>,
+    /// The further columns of a model, or the one that says which model the vectors came from.
+    pub extras: Vec<(&'static str, usize)>,
     pub group: Option<GroupColumn>,
+    pub streamed: bool,
 }
 
 impl Layout {
@@ -72,17 +100,33 @@ impl Layout {
             shape = Shape::Pairs;
         }
         let (keys, id_type) = columns.keys(shape)?;
+        let vector = match shape {
+            Shape::Sources if !options.given(&VECTOR) && columns.has(SOURCE_EMBEDDING) => {
+                SOURCE_EMBEDDING
+            }
+            _ => options.text(&VECTOR).unwrap_or_default(),
+        };
         let payload = options.are_bound().then(|| match shape {
-            Shape::Points => columns.vector(options.text(&VECTOR).unwrap_or_default()),
+            Shape::Points | Shape::Sources => columns.vector(vector),
             Shape::Pairs => columns.distance(),
+            Shape::Texts => columns.text(options.text(&TEXT).unwrap_or_default()),
+            Shape::Model(model) => columns.of_model(model, model.header, is_text),
         });
+        let payload = payload.transpose()?;
+        let extras = match shape {
+            Shape::Sources => columns.embedding_model(vector).into_iter().collect(),
+            Shape::Model(model) => columns.model_extras(model)?,
+            _ => Vec::new(),
+        };
         let group = options.text(&GROUP_BY).filter(|_| relation.grouped);
         Ok(Self {
             relation: relation.name,
             shape,
             keys,
             id_type,
-            payload: payload.transpose()?,
+            payload,
+            extras,
+            streamed: relation.streamed,
             group: group.map(|name| columns.group(name)).transpose()?,
         })
     }
@@ -91,6 +135,7 @@ impl Layout {
     pub fn columns(&self) -> Vec<usize> {
         let mut columns = self.keys.clone();
         columns.extend(self.payload);
+        columns.extend(self.extras.iter().map(|(_, index)| index));
         columns.extend(self.group.as_ref().map(|group| group.index));
         columns.sort_unstable();
         columns.dedup();
@@ -106,6 +151,10 @@ pub(crate) fn decoded(data_type: &DataType) -> &DataType {
     }
 }
 
+pub(crate) fn is_text(column: &DataType) -> bool {
+    column.is_string() || column.is_null()
+}
+
 /// The Null type is accepted everywhere: it is that of a column of NULLs, and of a parameter that
 /// has no value yet.
 struct Columns<'a> {
@@ -114,6 +163,10 @@ struct Columns<'a> {
 }
 
 impl Columns<'_> {
+    fn has(&self, name: &str) -> bool {
+        (self.schema.fields().iter()).any(|it| it.name().eq_ignore_ascii_case(name))
+    }
+
     /// The column of exactly this name, or else of this name in another case.
     fn find(&self, name: &str, remedy: &str) -> Result<(usize, &DataType)> {
         let relation = self.relation;
@@ -141,8 +194,9 @@ impl Columns<'_> {
             Shape::Points if self.find("distance", "").is_ok() => {
                 "For a table of distances, give metric => 'precomputed'"
             }
-            Shape::Points => "Rename the one that identifies a row with AS id in a subquery",
             Shape::Pairs => "Precomputed distances need source, target and distance",
+            Shape::Model(_) => "Give the whole model",
+            _ => "Rename the one that identifies a row with AS id in a subquery",
         };
         let mut keys = Vec::new();
         let mut common = DataType::Null;
@@ -168,8 +222,7 @@ impl Columns<'_> {
 
     fn vector(&self, name: &str) -> Result<usize> {
         let (index, found) = self.find(name, "Name the one that holds vectors with vector =>")?;
-        let numeric = |element: &DataType| element.is_numeric() || element.is_null();
-        if found.is_null() || element_type(found).is_some_and(numeric) {
+        if holds_vectors(found) {
             return Ok(index);
         }
         plan_err!(
@@ -177,6 +230,50 @@ impl Columns<'_> {
              name another with vector =>",
             self.relation
         )
+    }
+
+    fn text(&self, name: &str) -> Result<usize> {
+        let (index, found) = self.find(name, "Name the one that holds texts with text =>")?;
+        if is_text(found) {
+            return Ok(index);
+        }
+        plan_err!(
+            "the column {name} of {} is {found}, not a text; cast it to VARCHAR, or name another \
+             with text =>",
+            self.relation
+        )
+    }
+
+    /// The column that names the model behind the column `vector`, if there is one.
+    fn embedding_model(&self, vector: &str) -> Option<(&'static str, usize)> {
+        let (index, found) = self.find(EMBEDDING_MODEL, "").ok()?;
+        let described = ["embedding", SOURCE_EMBEDDING].map(|it| it.eq_ignore_ascii_case(vector));
+        (found.is_string() && described.contains(&true)).then_some((EMBEDDING_MODEL, index))
+    }
+
+    fn of_model(
+        &self,
+        model: &ModelColumns,
+        name: &str,
+        fits: fn(&DataType) -> bool,
+    ) -> Result<usize> {
+        let remedy = format!(
+            "Give the result of {} with its columns as they were",
+            model.maker
+        );
+        let (index, found) = self.find(name, &remedy)?;
+        if fits(found) {
+            return Ok(index);
+        }
+        let relation = self.relation;
+        plan_err!("the column {name} of {relation} cannot be {found}. {remedy}")
+    }
+
+    fn model_extras(&self, model: &ModelColumns) -> Result<Vec<(&'static str, usize)>> {
+        let extra = |name, fits| Ok((name, self.of_model(model, name, fits)?));
+        let vectors = model.vectors.iter().map(|&it| extra(it, holds_vectors));
+        let others = (model.others.iter()).map(|&it| extra(it, |found| !found.is_nested()));
+        vectors.chain(others).collect()
     }
 
     fn distance(&self) -> Result<usize> {

@@ -1,9 +1,10 @@
-//! A relation argument, gathered and put in order.
+//! A relation argument, or a piece of a streamed one, gathered and put in order.
 //!
 //! Its rows are sorted by group and then by id, and from then on known by position. The algorithms
 //! break ties by position, so a result depends on the set of rows alone. Positions turn back into
 //! ids in the result's columns and in messages.
 
+mod columns;
 mod layout;
 mod pairs;
 mod ranks;
@@ -14,19 +15,25 @@ mod vectors;
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, ListArray, RecordBatch, UInt32Array};
+use datafusion::arrow::array::{
+    Array, ArrayRef, ListArray, RecordBatch, StringViewArray, UInt32Array,
+};
 use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::datatypes::Field;
 use datafusion::common::Result;
 use lacuna::control::Reservation;
 use lacuna::space::Graph;
 
-pub(crate) use layout::{Layout, Shape, decoded};
+pub(crate) use layout::{
+    EMBEDDING_MODEL, Layout, ModelColumns, SOURCE_EMBEDDING, Shape, decoded, is_text,
+};
 pub(crate) use ranks::{Ranks, pick};
 pub(crate) use spaces::OwnedSpace;
+pub(crate) use vectors::{Elements, holds_vectors};
 
 use crate::wording::literal;
-use vectors::{Elements, Span};
+use columns::Origin;
+use vectors::Span;
 
 /// The batches of a relation as they arrived, and the memory that they hold.
 pub(crate) struct Gathered {
@@ -47,6 +54,9 @@ pub(crate) struct Input {
     /// The value of each group.
     group_values: Option<ArrayRef>,
     payload: Payload,
+    /// The relation as it arrived, and where each row is in it; neither is kept for distances.
+    batches: Vec<RecordBatch>,
+    origins: Vec<Origin>,
     null_rows: usize,
     _memory: [Reservation; 2],
 }
@@ -56,6 +66,8 @@ enum Payload {
     Vectors(Elements, Vec<Span>),
     /// For each group its distances, among rows that are counted from the group's first.
     Distances(Vec<Graph>),
+    /// One text for each row; in a model, its header.
+    Texts(StringViewArray),
 }
 
 impl Input {
@@ -69,9 +81,17 @@ impl Input {
         self.layout.relation
     }
 
-    /// How many rows were left out because their vector or distance is NULL.
+    /// How many rows were left out because their vector, distance or text is NULL.
     pub fn null_rows(&self) -> usize {
         self.null_rows
+    }
+
+    /// The text of each row; none for a relation of vectors or distances.
+    pub fn texts(&self) -> Vec<&str> {
+        match &self.payload {
+            Payload::Texts(texts) => texts.iter().flatten().collect(),
+            _ => Vec::new(),
+        }
     }
 
     /// The rows of each group.
@@ -141,7 +161,7 @@ impl Input {
     }
 
     /// A row as messages name it: "id 7 of base".
-    fn describe_row(&self, row: usize) -> String {
+    pub fn describe_row(&self, row: usize) -> String {
         let group = self.describe_group(self.group_of(row));
         format!("id {} of {group}", self.id_literal(row))
     }

@@ -2,15 +2,16 @@
 
 use std::ops::Range;
 
-use datafusion::arrow::array::{Array, ArrayRef, RecordBatch, new_empty_array};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_empty_array};
 use datafusion::arrow::compute::{cast, concat, filter, is_not_null};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{Result, exec_err, internal_err};
 use lacuna::Control;
 use rayon::prelude::*;
 
+use super::columns::{Arrived, Origin};
 use super::pairs::{Pair, Pairs};
-use super::vectors::{Elements, Span};
+use super::vectors::Elements;
 use super::{Gathered, Input, Layout, Payload, Ranks, Shape};
 use crate::operator::engine_error;
 use crate::wording::counted;
@@ -21,8 +22,8 @@ const MAX_ROWS: usize = i32::MAX as usize;
 /// What an id or a group value takes besides two copies of itself, while it is being ranked.
 const RANKING_BYTES: usize = 64;
 
-/// What is kept of an id in a row: its position and its span.
-const KEPT_BYTES: usize = 32;
+/// What is kept of an id in a row: its position, its origin, and its span or text.
+const KEPT_BYTES: usize = 48;
 
 /// A row's place in the order: the rank of its group, and of its id.
 pub(super) type Key = (u32, u32);
@@ -56,7 +57,7 @@ impl Input {
         }
         let mut memory = control.reserve(0).map_err(engine_error)?;
         let (pairs, ids, groups) = match layout.shape {
-            Shape::Points => {
+            Shape::Points | Shape::Sources | Shape::Texts | Shape::Model(_) => {
                 let read = |column, to| {
                     joined(
                         batches
@@ -101,23 +102,22 @@ impl Input {
         let keys = (ids.of_row.iter().enumerate()).map(|(row, &id)| (group_of(row), id));
         let keys: Vec<Key> = keys.collect();
         let mut held = gathered.memory;
-        let (sorted, payload, pairs, copied) = match pairs {
+        let mut batches = gathered.batches;
+        let (sorted, origins, payload, pairs) = match pairs {
             None => {
-                let (sorted, elements, spans) = sort_points(keys, batches, payload)?;
-                let copied = elements.copied_bytes;
-                (
-                    sorted,
-                    Payload::Vectors(elements, spans),
-                    Vec::new(),
-                    copied,
-                )
+                let (sorted, origins, payload) = sort_rows(layout.shape, keys, &batches, payload)?;
+                (sorted, origins, payload, Vec::new())
             }
             Some(pairs) => {
-                drop(gathered.batches);
+                batches.clear();
                 held.resize(0).map_err(engine_error)?;
                 let (sorted, pairs) = pairs.by_group(&keys, group_count);
-                (sorted, Payload::Distances(Vec::new()), pairs, 0)
+                (sorted, Vec::new(), Payload::Distances(Vec::new()), pairs)
             }
+        };
+        let copied = match &payload {
+            Payload::Vectors(elements, _) => elements.copied_bytes,
+            _ => 0,
         };
         let kept = kept + copied + ids.distinct.get_buffer_memory_size();
         memory.resize(kept).map_err(engine_error)?;
@@ -129,11 +129,17 @@ impl Input {
             groups: group_ranges(&sorted, group_count),
             group_values: groups.map(|it| it.distinct),
             payload,
+            batches,
+            origins,
             null_rows: all_rows - rows,
             _memory: [held, memory],
         };
         if layout.shape == Shape::Pairs {
             input.payload = Payload::Distances(input.graphs(pairs, control)?);
+        }
+        // Whoever opens a model can say better why its ids repeat.
+        if layout.streamed || matches!(layout.shape, Shape::Model(_)) {
+            return Ok(input);
         }
         match sorted.windows(2).position(|pair| pair[0] == pair[1]) {
             Some(row) => exec_err!(
@@ -168,20 +174,35 @@ pub(super) fn joined(
     )?)
 }
 
-fn sort_points(
+/// Sorts the rows whose `column` is not NULL, given their keys in the order of arrival.
+fn sort_rows(
+    shape: Shape,
     keys: Vec<Key>,
     batches: &[RecordBatch],
     column: usize,
-) -> Result<(Vec<Key>, Elements, Vec<Span>)> {
-    let mut elements = Elements::default();
-    let mut spans = Vec::with_capacity(keys.len());
-    for batch in batches {
-        spans.extend(elements.push(batch.column(column))?);
+) -> Result<(Vec<Key>, Vec<Origin>, Payload)> {
+    let mut arrived = Vec::with_capacity(keys.len());
+    for (number, batch) in batches.iter().enumerate() {
+        let present = is_not_null(batch.column(column))?;
+        arrived.extend(present.values().set_indices().map(|row| (number, row)));
     }
-    let mut rows: Vec<(Key, Span)> = keys.into_iter().zip(spans).collect();
-    rows.par_sort_unstable_by_key(|(key, _)| *key);
-    let (keys, spans) = rows.into_iter().unzip();
-    Ok((keys, elements, spans))
+    let mut rows: Vec<(Key, usize)> = keys.into_iter().zip(0..).collect();
+    rows.par_sort_unstable();
+    let origins: Vec<Origin> = rows.iter().map(|&(_, row)| arrived[row]).collect();
+
+    let payload = if let Shape::Texts | Shape::Model(_) = shape {
+        let texts = Arrived::new(batches, column, &DataType::Utf8View)?.take(&origins)?;
+        Payload::Texts(texts.as_string_view().clone())
+    } else {
+        let mut elements = Elements::default();
+        let mut spans = Vec::with_capacity(rows.len());
+        for batch in batches {
+            spans.extend(elements.push(batch.column(column))?);
+        }
+        let spans = rows.iter().map(|&(_, row)| spans[row].clone());
+        Payload::Vectors(elements, spans.collect())
+    };
+    Ok((rows.iter().map(|&(key, _)| key).collect(), origins, payload))
 }
 
 pub(super) fn group_ranges(sorted: &[Key], groups: usize) -> Vec<Range<usize>> {

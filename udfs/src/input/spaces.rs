@@ -63,7 +63,7 @@ impl Input {
     pub fn width(&self, row: usize) -> Option<usize> {
         match &self.payload {
             Payload::Vectors(_, spans) => spans.get(row).map(|span| span.len()),
-            Payload::Distances(_) => None,
+            Payload::Distances(_) | Payload::Texts(_) => None,
         }
     }
 
@@ -78,7 +78,7 @@ impl Input {
     /// The vectors of `rows`, as they are. The caller reserves their memory if it keeps them.
     pub fn matrix(&self, rows: Range<usize>, control: &Control) -> Result<Array2<f64>> {
         let Payload::Vectors(elements, spans) = &self.payload else {
-            return internal_err!("precomputed distances have no vectors");
+            return internal_err!("{} has no vectors", self.name());
         };
         let (first, spans) = (rows.start, &spans[rows.clone()]);
         let width = spans.first().map_or(0, |span| span.len());
@@ -111,7 +111,7 @@ impl Input {
     }
 
     /// Words an error of the engine, whose rows are counted from `first`.
-    fn explain(&self, error: Error, first: usize) -> DataFusionError {
+    pub fn explain(&self, error: Error, first: usize) -> DataFusionError {
         let describe_pair = |pair: [u32; 2]| {
             let [source, target] = pair.map(|row| self.id_literal(first + row as usize));
             let group = self.describe_group(self.group_of(first));

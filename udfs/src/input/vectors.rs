@@ -15,8 +15,14 @@ use rayon::prelude::*;
 /// A thread converts at least this many elements at a time.
 const PIECE: usize = 1 << 15;
 
+/// Whether a column of this type can be read as vectors.
+pub(crate) fn holds_vectors(column: &DataType) -> bool {
+    let numeric = |element: &DataType| element.is_numeric() || element.is_null();
+    column.is_null() || element_type(column).is_some_and(numeric)
+}
+
 /// The type of a list's elements; `None` for a type that is no list.
-pub(super) fn element_type(list: &DataType) -> Option<&DataType> {
+fn element_type(list: &DataType) -> Option<&DataType> {
     match list {
         DataType::List(element)
         | DataType::LargeList(element)
@@ -29,7 +35,7 @@ pub(super) fn element_type(list: &DataType) -> Option<&DataType> {
 
 /// Where one vector lies.
 #[derive(Clone)]
-pub(super) struct Span {
+pub(crate) struct Span {
     chunk: usize,
     elements: Range<usize>,
 }
@@ -42,7 +48,7 @@ impl Span {
 
 /// The elements of a column's vectors: one array of floats for each batch.
 #[derive(Default)]
-pub(super) struct Elements {
+pub(crate) struct Elements {
     chunks: Vec<ArrayRef>,
     /// The size of the chunks that are copies.
     pub copied_bytes: usize,
@@ -99,7 +105,8 @@ impl Elements {
         Array2::from_shape_vec((spans.len(), width), values).expect("the sizes agree")
     }
 
-    fn copy(&self, span: &Span, row: &mut [f64]) {
+    /// Copies the vector at `span` into `row`, which has its length.
+    pub fn copy(&self, span: &Span, row: &mut [f64]) {
         let (chunk, range) = (&self.chunks[span.chunk], span.elements.clone());
         if let Some(halves) = chunk.as_primitive_opt::<Float16Type>() {
             halves.values()[range].convert_to_f64_slice(row);

@@ -9,11 +9,11 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::{DFSchema, DFSchemaRef, Result, plan_err};
 use datafusion::logical_expr::{Expr, LogicalPlan, UserDefinedLogicalNodeCore};
 
-use super::{ColumnType, Function, GROUP_BY, OptionSpec, Options, named};
+use super::schema::{kept_columns, result_schema};
+use super::{Function, GROUP_BY, OptionSpec, Options, named};
 use crate::input::Layout;
 
 /// A function with its options, and where its inputs keep their columns.
@@ -23,6 +23,8 @@ pub(super) struct Binding {
     pub options: Options,
     /// One for each relation of the call.
     pub layouts: Vec<Layout>,
+    /// The columns of the first relation with which the result starts.
+    pub kept: Vec<usize>,
     pub schema: DFSchemaRef,
 }
 
@@ -40,49 +42,26 @@ impl Binding {
         let layouts = (function.relations.iter().zip(inputs))
             .map(|(relation, input)| Layout::new(relation, input.schema().as_arrow(), &options))
             .collect::<Result<Vec<_>>>()?;
-        let schema = result_schema(function, &options, &layouts)?;
+        let (kept, fields) = match inputs.first().filter(|_| function.keeps_input()) {
+            Some(input) => kept_columns(function, input.schema().as_arrow())?,
+            None => Default::default(),
+        };
+        let schema = result_schema(function, &options, &layouts, fields)?;
         Ok(Self {
             function,
             options,
             layouts,
+            kept,
             schema: Arc::new(DFSchema::try_from(schema)?),
         })
     }
 }
 
-fn result_schema(function: &Function, options: &Options, layouts: &[Layout]) -> Result<Schema> {
-    let id_type = |relation: usize| layouts.get(relation).unwrap_or(&layouts[0]).id_type.clone();
-    let group = layouts.iter().find_map(|layout| layout.group.as_ref());
-    let mut fields = Vec::new();
-    for column in function.columns {
-        if column.only_with.is_some_and(|it| !options.planned_with(it)) {
-            continue;
-        }
-        let (name, data_type) = match (column.kind, group) {
-            (ColumnType::Integer, _) => (column.name, DataType::Int64),
-            (ColumnType::Number, _) => (column.name, DataType::Float64),
-            (ColumnType::Text, _) => (column.name, DataType::Utf8),
-            (ColumnType::Id(of), _) => (column.name, id_type(of)),
-            (ColumnType::Ids(of), _) => (column.name, DataType::new_list(id_type(of), true)),
-            (ColumnType::Group, Some(group)) => (group.name.as_str(), group.data_type.clone()),
-            (ColumnType::Group, None) => continue,
-        };
-        if fields.iter().any(|field: &Field| field.name() == name) {
-            return plan_err!(
-                "the result has a column {name} of its own; give the group_by column another \
-                 name with AS in a subquery"
-            );
-        }
-        fields.push(Field::new(name, data_type, true));
-    }
-    Ok(Schema::new(fields))
-}
-
 impl fmt::Display for Binding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let relations: Vec<_> = self.layouts.iter().map(|it| it.relation).collect();
-        let (name, options) = (self.function.name, &self.options);
-        write!(f, "{name}({}{options})", relations.join(", "))
+        let relations = self.layouts.iter().map(|it| it.relation.to_owned());
+        let arguments: Vec<_> = relations.chain(self.options.arguments()).collect();
+        write!(f, "{}({})", self.function.name, arguments.join(", "))
     }
 }
 
@@ -143,13 +122,16 @@ impl UserDefinedLogicalNodeCore for Call {
         Self::new(self.binding.function, inputs, options.zip(exprs).collect())
     }
 
-    fn necessary_children_exprs(&self, _output_columns: &[usize]) -> Option<Vec<Vec<usize>>> {
+    fn necessary_children_exprs(&self, output_columns: &[usize]) -> Option<Vec<Vec<usize>>> {
+        let binding = &self.binding;
+        let mut columns: Vec<_> = binding.layouts.iter().map(Layout::columns).collect();
+        if let Some(first) = columns.first_mut() {
+            first.extend(output_columns.iter().filter_map(|&it| binding.kept.get(it)));
+            first.sort_unstable();
+            first.dedup();
+        }
         // A parameter may yet name a column.
-        let Binding {
-            options, layouts, ..
-        } = &*self.binding;
-        let columns = || layouts.iter().map(Layout::columns).collect();
-        options.are_bound().then(columns)
+        binding.options.are_bound().then_some(columns)
     }
 }
 

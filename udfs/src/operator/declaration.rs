@@ -23,7 +23,7 @@ pub(crate) struct Function {
     pub to_save_memory: &'static str,
     /// Refuses options that do not go together, given the number of relations in the call.
     pub check: fn(&Options, usize) -> Result<()>,
-    /// Computes the result from one input per relation, and emits it through the [`Run`].
+    /// Computes the result from one input per gathered relation, and emits it through the [`Run`].
     pub body: fn(&Run, &[Input]) -> Result<()>,
 }
 
@@ -35,8 +35,39 @@ pub(crate) struct Relation {
     pub optional: bool,
     /// Whether `group_by` names a column of this relation.
     pub grouped: bool,
+    /// Whether the body takes it through [`Run::stream`]. Only the first relation can be streamed.
+    pub streamed: bool,
     /// What its rows are under the given options.
     pub shape: fn(&Options) -> Shape,
+}
+
+impl Relation {
+    /// A relation that every call gives, and that is gathered whole.
+    pub const fn new(name: &'static str, shape: fn(&Options) -> Shape, doc: &'static str) -> Self {
+        Self {
+            name,
+            doc,
+            optional: false,
+            grouped: false,
+            streamed: false,
+            shape,
+        }
+    }
+
+    pub const fn optional(mut self) -> Self {
+        self.optional = true;
+        self
+    }
+
+    pub const fn grouped(mut self) -> Self {
+        self.grouped = true;
+        self
+    }
+
+    pub const fn streamed(mut self) -> Self {
+        self.streamed = true;
+        self
+    }
 }
 
 /// A column of the result.
@@ -69,20 +100,33 @@ impl Column {
 
 /// The type of a result column. Where an optional relation is left out, its ids have the type of
 /// the first relation's.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ColumnType {
     /// Int64.
     Integer,
+    /// Int32.
+    SmallInteger,
+    /// A list of Int64.
+    Integers,
     /// Float64.
     Number,
     /// Utf8.
     Text,
+    /// A list of Utf8.
+    Texts,
+    /// A list of Float32.
+    Vector,
     /// An id of the relation at this position.
     Id(usize),
     /// A list of ids of the relation at this position.
     Ids(usize),
     /// The column that `group_by` names, under its own name.
     Group,
+    /// Every column of the first relation that no other declared column names. It comes first,
+    /// and the body emits through [`Run::extend`].
+    Input,
+    /// No column: the first relation's column of this name would be stale, and is not kept.
+    Dropped,
 }
 
 impl Function {
@@ -97,7 +141,13 @@ impl Function {
                 (_, true) => format!(" [, {name}]"),
             };
         }
-        format!("{}({arguments} [, option => value ...])", self.name)
+        let options = if arguments.is_empty() { "[" } else { " [, " };
+        format!("{}({arguments}{options}option => value ...])", self.name)
+    }
+
+    /// Whether the result has every row and column of the first relation.
+    pub fn keeps_input(&self) -> bool {
+        self.columns.iter().any(|it| it.kind == ColumnType::Input)
     }
 
     pub fn option_names(&self) -> Vec<&'static str> {

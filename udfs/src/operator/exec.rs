@@ -1,4 +1,5 @@
-//! A call as a node of the physical plan: it gathers its inputs whole, and then runs the body.
+//! A call as a node of the physical plan: it gathers its inputs, all but a streamed one, and then
+//! runs the body.
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -16,26 +17,27 @@ use datafusion::logical_expr::{LogicalPlan, UserDefinedLogicalNode};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::metrics::{
-    BaselineMetrics, ExecutionPlanMetricsSet, MetricBuilder, MetricType, MetricsSet, RecordOutput,
+    BaselineMetrics, ExecutionPlanMetricsSet, MetricsSet, RecordOutput,
 };
 use datafusion::physical_plan::stream::{
     RecordBatchReceiverStreamBuilder, RecordBatchStreamAdapter,
 };
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning,
+    ChildStats, DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning,
     PlanProperties, StatisticsArgs, execute_stream,
 };
 use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
 use futures::{TryStreamExt, future, stream};
 use lacuna::Control;
+use parking_lot::Mutex;
 
 use super::call::{Binding, Call};
 use super::memory::PoolBudget;
 use super::progress::Progress;
+use super::stream::{Feed, upstream_error};
 use super::{Run, engine_error, named};
 use crate::input::{Gathered, Input};
 use crate::listener::listener_of;
-use crate::wording::counted;
 
 /// The size of a result is unknown until it is computed. Without some guess, joins would be planned
 /// for as many rows as the limit above the call lets through.
@@ -84,10 +86,14 @@ struct CallExec {
 
 impl CallExec {
     fn new(binding: Arc<Binding>, inputs: Vec<Arc<dyn ExecutionPlan>>) -> Self {
+        let emission = match binding.layouts.iter().any(|it| it.streamed) {
+            true => EmissionType::Incremental,
+            false => EmissionType::Final,
+        };
         let properties = PlanProperties::new(
             EquivalenceProperties::new(Arc::clone(binding.schema.inner())),
             Partitioning::UnknownPartitioning(1),
-            EmissionType::Final,
+            emission,
             Boundedness::Bounded,
         );
         Self {
@@ -139,13 +145,20 @@ impl ExecutionPlan for CallExec {
         Ok(Arc::new(Self::new(Arc::clone(&self.binding), inputs)))
     }
 
+    fn child_stats_requests(&self, _partition: Option<usize>) -> Vec<ChildStats> {
+        vec![ChildStats::At(None); self.inputs.len()]
+    }
+
     fn statistics_from_inputs(
         &self,
-        _inputs: &[Arc<Statistics>],
+        inputs: &[Arc<Statistics>],
         _args: &StatisticsArgs,
     ) -> Result<Arc<Statistics>> {
         let unknown = Statistics::new_unknown(&self.schema());
-        let guess = Precision::Inexact(GUESSED_ROWS);
+        let kept = (inputs.first()).filter(|_| self.binding.function.keeps_input());
+        // An exact count would answer count(*) without running the call or finding its errors.
+        let rows = kept.and_then(|input| input.num_rows.get_value().copied());
+        let guess = Precision::Inexact(rows.unwrap_or(GUESSED_ROWS));
         Ok(Arc::new(unknown.with_num_rows(guess)))
     }
 
@@ -198,10 +211,14 @@ struct Execution {
 
 impl Execution {
     async fn start(self) -> Result<SendableRecordBatchStream> {
-        let inputs = self.plan.inputs.iter().map(|input| self.gather(input));
-        let gathered = future::try_join_all(inputs).await?;
+        let inputs = self.plan.binding.layouts.iter().zip(&self.plan.inputs);
+        let (streamed, whole): (Vec<_>, Vec<_>) = inputs.partition(|(layout, _)| layout.streamed);
+        let gathered = future::try_join_all(whole.iter().map(|(_, it)| self.gather(it))).await?;
 
         let mut stream = RecordBatchReceiverStreamBuilder::new(self.plan.schema(), 2);
+        let feed = (streamed.first())
+            .map(|(_, input)| Feed::start(input, &self.context, &mut stream))
+            .transpose()?;
         let config = self.context.session_config();
         let run = Run {
             binding: Arc::clone(&self.plan.binding),
@@ -210,7 +227,8 @@ impl Execution {
             listener: listener_of(config),
             output: stream.tx(),
             batch_size: config.batch_size(),
-            jobs: self.metric().counter("jobs", 0),
+            metrics: self.plan.metrics.clone(),
+            feed: Mutex::new(feed),
         };
         stream.spawn_blocking(move || {
             let name = run.binding.function.name;
@@ -223,7 +241,7 @@ impl Execution {
                 Some(listener) => run.progress.report(name, listener.as_ref(), work),
                 None => work(),
             };
-            result.map_err(|error| self.explain(error))
+            result.map_err(|error| upstream_error(error).unwrap_or_else(|own| self.explain(own)))
         });
         Ok(stream.build())
     }
@@ -245,9 +263,10 @@ impl Execution {
 
     fn compute(&self, run: &Run, gathered: Vec<Gathered>) -> Result<()> {
         let _timer = self.baseline.elapsed_compute().timer();
-        let record = |name: &'static str, count| self.metric().counter(name, 0).add(count);
+        let record = |name: &'static str, count| run.counter(name).add(count);
         let mut inputs = Vec::new();
-        for (layout, gathered) in run.binding.layouts.iter().zip(gathered) {
+        let layouts = run.binding.layouts.iter().filter(|it| !it.streamed);
+        for (layout, gathered) in layouts.zip(gathered) {
             let rows = gathered.batches.iter().map(|it| it.num_rows()).sum();
             let input = run.step("sorting", |control| Input::new(layout, gathered, control))?;
             record("input_rows", rows);
@@ -255,14 +274,7 @@ impl Execution {
             if layout.group.is_some() {
                 record("groups", input.groups().len());
             }
-            if input.null_rows() > 0 {
-                run.notice(&format!(
-                    "{} of {} took no part, having a NULL {}",
-                    counted(input.null_rows(), "row"),
-                    layout.relation,
-                    layout.shape.payload()
-                ));
-            }
+            run.report_null_rows(layout, input.null_rows());
             inputs.push(input);
         }
         (run.binding.function.body)(run, &inputs)?;
@@ -270,13 +282,9 @@ impl Execution {
         let counters = self.control.counters();
         record("edges", counters.edges as usize);
         record("passes", counters.passes as usize);
-        let peak = self.metric().peak_memory_usage("peak_memory", 0);
+        let peak = run.metric().peak_memory_usage("peak_memory", 0);
         peak.set(counters.peak_memory);
         Ok(())
-    }
-
-    fn metric(&self) -> MetricBuilder<'_> {
-        MetricBuilder::new(&self.plan.metrics).with_type(MetricType::Summary)
     }
 
     fn explain(&self, error: DataFusionError) -> DataFusionError {

@@ -73,3 +73,15 @@ pub(crate) fn engine_error(error: lacuna::Error) -> DataFusionError {
         other => exec_datafusion_err!("{other}"),
     }
 }
+
+/// Adds `remedy` to an algorithm's complaint of too little input, and words any other `otherwise`.
+pub(crate) fn if_too_few(
+    error: lacuna::Error,
+    remedy: &str,
+    otherwise: impl FnOnce(lacuna::Error) -> DataFusionError,
+) -> DataFusionError {
+    match error {
+        lacuna::Error::TooFewRows { .. } => exec_datafusion_err!("{error}; {remedy}"),
+        other => otherwise(other),
+    }
+}

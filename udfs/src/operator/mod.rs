@@ -2,7 +2,8 @@
 //!
 //! A function is a [`Function`]: a declaration and a body. `sql` turns a call in a query into the
 //! logical node of `call`, which checks it against the declaration. `exec` lowers that node,
-//! gathers its inputs and runs the body on a thread of its own, with a [`Run`] at hand.
+//! gathers its inputs and runs the body on a thread of its own, with a [`Run`] at hand. A streamed
+//! relation is not gathered: the body takes it piece by piece, through `stream`.
 
 mod call;
 mod declaration;
@@ -11,16 +12,19 @@ mod memory;
 mod options;
 mod progress;
 mod run;
+mod schema;
 mod sql;
+mod stream;
 
 use datafusion::common::DataFusionError;
 
 pub(crate) use declaration::{Column, ColumnType, Function, Relation};
 pub use exec::LacunaExtensionPlanner;
-pub(crate) use memory::engine_error;
-pub(crate) use options::{GROUP_BY, Kind, OptionSpec, Options, VECTOR, Value};
+pub(crate) use memory::{engine_error, if_too_few};
+pub(crate) use options::{GROUP_BY, Kind, OptionSpec, Options, SOURCE_VECTOR, TEXT, VECTOR, Value};
 pub(crate) use run::Run;
 pub(crate) use sql::CallPlanner;
+pub(crate) use stream::Pieces;
 
 /// Starts an error's message with the name of the function that raised it.
 pub(crate) fn named(function: &str, error: DataFusionError) -> DataFusionError {

@@ -18,6 +18,23 @@ pub(crate) static VECTOR: OptionSpec = OptionSpec {
     doc: "The column that holds the vectors, in every relation.",
 };
 
+/// [`VECTOR`] for relations of [`Shape::Sources`](crate::input::Shape::Sources).
+pub(crate) static SOURCE_VECTOR: OptionSpec = OptionSpec {
+    name: "vector",
+    kind: Kind::Column,
+    default: None,
+    doc: "The column that holds the vectors. By default it is `source_embedding` in a relation \
+          that has one, and `embedding` in any other.",
+};
+
+/// The operator reads texts from the column that this option names.
+pub(crate) static TEXT: OptionSpec = OptionSpec {
+    name: "text",
+    kind: Kind::Column,
+    default: Some(Value::text("abstract")),
+    doc: "The column that holds the texts.",
+};
+
 /// The operator splits the grouped relation by the column that this option names.
 pub(crate) static GROUP_BY: OptionSpec = OptionSpec {
     name: "group_by",
@@ -41,12 +58,15 @@ pub(crate) enum Kind {
     /// From the first to the second, inclusive.
     Integer(i64, i64),
     NonNegative,
+    /// From the first to the second, inclusive.
+    Number(f64, f64),
     /// Above 0 and at most 1.
     Fraction,
     Flag,
     Choice(&'static [&'static str]),
     /// The name of a column.
     Column,
+    Text,
 }
 
 /// The value of an option.
@@ -82,10 +102,12 @@ impl fmt::Display for Kind {
             Self::Integer(least, i64::MAX) => write!(f, "an integer of at least {least}"),
             Self::Integer(least, most) => write!(f, "an integer from {least} to {most}"),
             Self::NonNegative => write!(f, "a number of at least 0"),
+            Self::Number(least, most) => write!(f, "a number from {least} to {most}"),
             Self::Fraction => write!(f, "a number above 0 and at most 1"),
             Self::Flag => write!(f, "true or false"),
             Self::Choice(choices) => write!(f, "one of '{}'", choices.join("', '")),
             Self::Column => write!(f, "a column's name in single quotes"),
+            Self::Text => write!(f, "a text in single quotes"),
         }
     }
 }
@@ -111,6 +133,9 @@ impl Kind {
                 in_range.then_some(Value::Integer(integer))
             }
             Self::NonNegative => number().filter(|&it| it >= 0.0).map(Value::Number),
+            Self::Number(least, most) => number()
+                .filter(|it| (least..=most).contains(&it))
+                .map(Value::Number),
             Self::Fraction => number()
                 .filter(|&it| it > 0.0 && it <= 1.0)
                 .map(Value::Number),
@@ -123,7 +148,7 @@ impl Kind {
                 let choice = choices.iter().find(|it| it.eq_ignore_ascii_case(text))?;
                 Some(Value::text(choice))
             }
-            Self::Column => Some(Value::Text(text?.to_owned().into())),
+            Self::Column | Self::Text => Some(Value::Text(text?.to_owned().into())),
         }
     }
 }
@@ -139,6 +164,16 @@ pub(crate) enum Setting {
 }
 
 impl OptionSpec {
+    /// The option `seed`.
+    pub const fn seed(doc: &'static str) -> Self {
+        Self {
+            name: "seed",
+            kind: Kind::Integer(i64::MIN, i64::MAX),
+            default: Some(Value::Integer(0)),
+            doc,
+        }
+    }
+
     /// Evaluates and checks the expression given for this option.
     pub fn evaluate(&self, expr: &Expr) -> Result<Setting> {
         let Self { name, kind, .. } = self;
@@ -187,6 +222,15 @@ impl Options {
         Some(setting)
     }
 
+    /// The options as they would be written in SQL.
+    pub fn arguments(&self) -> impl Iterator<Item = String> {
+        self.0.iter().filter_map(|(name, setting)| match setting {
+            Setting::Given(value) => Some(format!("{name} => {value}")),
+            Setting::Unbound => Some(format!("{name} => ?")),
+            Setting::Null => None,
+        })
+    }
+
     /// Whether every parameter has its value.
     pub fn are_bound(&self) -> bool {
         self.0.iter().all(|(_, it)| *it != Setting::Unbound)
@@ -223,6 +267,10 @@ impl Options {
         Some(usize::try_from(integer).unwrap_or(usize::MAX))
     }
 
+    pub fn seed(&self, option: &OptionSpec) -> u64 {
+        self.integer(option).unwrap_or_default() as u64
+    }
+
     pub fn number(&self, option: &OptionSpec) -> Option<f64> {
         match self.value(option)? {
             Value::Number(value) => Some(*value),
@@ -239,16 +287,5 @@ impl Options {
             Value::Text(value) => Some(value),
             _ => None,
         }
-    }
-}
-
-/// The options as they would follow the relations in SQL.
-impl fmt::Display for Options {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.iter().try_for_each(|(name, setting)| match setting {
-            Setting::Given(value) => write!(f, ", {name} => {value}"),
-            Setting::Unbound => write!(f, ", {name} => ?"),
-            Setting::Null => Ok(()),
-        })
     }
 }

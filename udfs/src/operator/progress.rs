@@ -12,42 +12,55 @@ use crate::Listener;
 
 const INTERVAL: Duration = Duration::from_millis(150);
 
-/// A call is a series of steps, and a step a number of jobs that count alike.
+/// A call is a series of steps, and a step a number of units of work, which its jobs share.
 #[derive(Default)]
 pub(super) struct Progress(Mutex<Step>);
 
 #[derive(Default)]
 struct Step {
     label: &'static str,
-    jobs: usize,
+    /// It may be an estimate.
+    units: usize,
     done: usize,
-    running: HashMap<usize, Control>,
+    /// The units and the control of each running job.
+    running: HashMap<usize, (usize, Control)>,
 }
 
 impl Progress {
-    pub fn begin(&self, label: &'static str, jobs: usize) {
+    pub fn begin(&self, label: &'static str, units: usize) {
         *self.0.lock() = Step {
             label,
-            jobs,
+            units,
             ..Step::default()
         };
     }
 
-    /// Runs job number `job` of the current step under a control of its own.
-    pub fn track<T>(&self, job: usize, parent: &Control, work: impl FnOnce(&Control) -> T) -> T {
+    /// Runs job number `job` of the current step, which is `units` of it, under a control of its
+    /// own.
+    pub fn track<T>(
+        &self,
+        job: usize,
+        units: usize,
+        parent: &Control,
+        work: impl FnOnce(&Control) -> T,
+    ) -> T {
         let control = parent.for_job();
-        self.0.lock().running.insert(job, control.clone());
+        self.0.lock().running.insert(job, (units, control.clone()));
         let result = work(&control);
         let mut step = self.0.lock();
         step.running.remove(&job);
-        step.done += 1;
+        step.done += units;
         result
     }
 
     fn current(&self) -> (&'static str, f64) {
         let step = self.0.lock();
-        let running: f64 = step.running.values().map(Control::progress).sum();
-        let share = (step.done as f64 + running) / step.jobs.max(1) as f64;
+        let (mut begun, mut done) = (step.done, step.done as f64);
+        for (units, control) in step.running.values() {
+            begun += units;
+            done += *units as f64 * control.progress();
+        }
+        let share = done / step.units.max(begun).max(1) as f64;
         (step.label, share.min(1.0))
     }
 

@@ -8,15 +8,22 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::common::{DataFusionError, Result};
-use datafusion::physical_plan::metrics::Count;
+use datafusion::physical_plan::metrics::{
+    Count, ExecutionPlanMetricsSet, MetricBuilder, MetricType,
+};
 use lacuna::Control;
+use lacuna::control::Reservation;
+use parking_lot::Mutex;
 use rayon::prelude::*;
 use tokio::sync::mpsc::Sender;
 
 use super::call::Binding;
 use super::progress::Progress;
+use super::stream::Feed;
 use super::{Options, engine_error};
 use crate::Listener;
+use crate::input::{Input, Layout};
+use crate::wording::counted;
 
 /// About how many result rows are computed before they are handed on.
 const WAVE_ROWS: usize = 1 << 16;
@@ -32,7 +39,9 @@ pub(crate) struct Run {
     pub(super) listener: Option<Arc<dyn Listener>>,
     pub(super) output: Sender<Result<RecordBatch>>,
     pub(super) batch_size: usize,
-    pub(super) jobs: Count,
+    pub(super) metrics: ExecutionPlanMetricsSet,
+    /// The streamed relation, until the body takes it.
+    pub(super) feed: Mutex<Option<Feed>>,
 }
 
 impl Run {
@@ -57,15 +66,50 @@ impl Run {
         }
     }
 
+    /// Takes `bytes` from the session's memory pool until the result is dropped.
+    pub fn reserve(&self, bytes: usize) -> Result<Reservation> {
+        self.control.reserve(bytes).map_err(engine_error)
+    }
+
+    pub(super) fn metric(&self) -> MetricBuilder<'_> {
+        MetricBuilder::new(&self.metrics).with_type(MetricType::Summary)
+    }
+
+    /// A new counter. `EXPLAIN ANALYZE` adds up those of one name.
+    pub(super) fn counter(&self, name: &'static str) -> Count {
+        self.metric().counter(name, 0)
+    }
+
+    /// Tells the user how many rows of a relation took no part, if any.
+    pub(super) fn report_null_rows(&self, layout: &Layout, rows: usize) {
+        if rows > 0 {
+            self.notice(&format!(
+                "{} of {} took no part, having a NULL {}",
+                counted(rows, "row"),
+                layout.relation,
+                layout.shape.payload()
+            ));
+        }
+    }
+
     /// Runs one piece of work on rayon's pool, showing its progress under `label`.
     pub fn step<T: Send>(
         &self,
         label: &'static str,
         work: impl FnOnce(&Control) -> Result<T> + Send,
     ) -> Result<T> {
+        rayon::scope(|_| self.wait(label, work))
+    }
+
+    /// As [`step`](Self::step), but on this thread: for work that waits, such as a download.
+    pub fn wait<T>(
+        &self,
+        label: &'static str,
+        work: impl FnOnce(&Control) -> Result<T>,
+    ) -> Result<T> {
         self.control.check().map_err(engine_error)?;
         self.progress.begin(label, 1);
-        rayon::scope(|_| self.progress.track(0, &self.control, work))
+        self.progress.track(0, 1, &self.control, work)
     }
 
     /// Runs the jobs `0..count` in parallel, each of which gives about `rows` result rows.
@@ -84,16 +128,16 @@ impl Run {
         let affordable = self.control.available_memory() / 8 / ROW_BYTES;
         let least = (8 * rayon::current_num_threads()).min(affordable / rows.max(1));
         let wave = (WAVE_ROWS.min(affordable) / rows.max(1)).max(least).max(1);
-        let results = self.control.reserve(wave.min(count) * rows * ROW_BYTES);
-        let _results = results.map_err(engine_error)?;
+        let _results = self.reserve(wave.min(count) * rows * ROW_BYTES)?;
+        let finished = self.counter("jobs");
 
         let attempt = |job| {
             self.control.check().map_err(engine_error)?;
-            (self.progress).track(job, &self.control, |control| work(job, control))
+            (self.progress).track(job, 1, &self.control, |control| work(job, control))
         };
         for first in (0..count).step_by(wave) {
             let results = run_wave(first..count.min(first + wave), &attempt)?;
-            self.jobs.add(results.len());
+            finished.add(results.len());
             take(first, results)?;
         }
         Ok(())
@@ -119,6 +163,24 @@ impl Run {
             }
         }
         Ok(())
+    }
+
+    /// Emits every row of `input` as it came, with new columns. `columns` builds those as for
+    /// [`emit`](Self::emit), given each row's position, or `None` if it took no part.
+    pub fn extend(
+        &self,
+        input: &Input,
+        columns: impl Fn(&[Option<usize>]) -> Result<Vec<Option<ArrayRef>>> + Sync,
+    ) -> Result<()> {
+        let kept = (self.binding.kept.iter().zip(self.binding.schema.fields()))
+            .map(|(&column, field)| input.arrived(column, field.data_type()))
+            .collect::<Result<Vec<_>>>()?;
+        self.emit(&input.all_rows()?, |rows| {
+            let (origins, positions): (Vec<_>, Vec<_>) = rows.iter().copied().unzip();
+            let kept = kept.iter().map(|column| column.take(&origins).map(Some));
+            let new = columns(&positions)?.into_iter().map(Ok);
+            kept.chain(new).collect()
+        })
     }
 }
 

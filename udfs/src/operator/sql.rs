@@ -44,7 +44,12 @@ impl RelationPlanner for CallPlanner {
             && let Some(function) =
                 (self.0.iter()).find(|it| it.name.eq_ignore_ascii_case(&name.value))
         {
-            let planned = PlannedRelation::new(plan_call(function, args, context)?, alias.clone());
+            let mut plan = LogicalPlanBuilder::from(plan_call(function, args, context)?);
+            // Columns without a table's name cannot be joined with others of the same name.
+            if alias.is_none() {
+                plan = plan.alias(function.name)?;
+            }
+            let planned = PlannedRelation::new(plan.build()?, alias.clone());
             return Ok(RelationPlanning::Planned(Box::new(planned)));
         }
         Ok(RelationPlanning::Original(Box::new(relation)))

@@ -38,12 +38,21 @@ pub(crate) static MAX_DISTANCE: OptionSpec = OptionSpec {
 
 /// The metric of a call; `None` for precomputed distances.
 pub(crate) fn metric(options: &Options) -> Option<Metric> {
-    match options.text(&METRIC)? {
+    metric_named(options.text(&METRIC)?)
+}
+
+pub(crate) fn metric_named(name: &str) -> Option<Metric> {
+    match name {
         "cosine" => Some(Metric::Cosine),
         "euclidean" => Some(Metric::Euclidean),
         "jensen_shannon" => Some(Metric::JensenShannon),
         _ => None,
     }
+}
+
+/// The metric of a call that takes only vectors.
+pub(crate) fn vector_metric(options: &Options) -> Metric {
+    metric(options).unwrap_or(Metric::Cosine)
 }
 
 pub(crate) fn min_persistence(options: &Options) -> f64 {

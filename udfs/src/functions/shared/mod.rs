@@ -1,7 +1,12 @@
 //! What several functions use.
 
+pub(super) mod clusters;
 pub(super) mod columns;
 pub(super) mod diagnosis;
 pub(super) mod metric;
+pub(super) mod model;
+pub(super) mod projection;
+pub(super) mod provenance;
 pub(super) mod samples;
 pub(super) mod study;
+pub(super) mod text_model;

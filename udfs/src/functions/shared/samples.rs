@@ -50,12 +50,7 @@ pub(crate) static SMALL_GROUPS: OptionSpec = OptionSpec {
     doc: "What to do about a group that has too few rows for its samples.",
 };
 
-pub(crate) static SEED: OptionSpec = OptionSpec {
-    name: "seed",
-    kind: Kind::Integer(i64::MIN, i64::MAX),
-    default: Some(Value::Integer(0)),
-    doc: "Chooses the samples.",
-};
+pub(crate) static SEED: OptionSpec = OptionSpec::seed("Chooses the samples.");
 
 /// A sample's default size is at most this many times the base's, since mixup saturates.
 const LARGEST_DEFAULT: usize = 3;
@@ -142,7 +137,7 @@ impl Samples {
 
         let smallest = groups.iter().map(|group| group.size).min().unwrap_or(0);
         let default = (smallest / per_group).min(LARGEST_DEFAULT * base_rows.max(1));
-        let seed = options.integer(&SEED).unwrap_or_default() as u64;
+        let seed = options.seed(&SEED);
         for group in &mut groups {
             let rows = group.rows.len() as u32;
             let share = fraction.map(|it| ((it * f64::from(rows)).round() as usize).max(1));

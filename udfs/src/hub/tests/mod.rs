@@ -276,3 +276,20 @@ fn minilm_from_the_hub_gives_the_vectors_of_sentence_transformers() {
         assert!(cosine >= 0.999, "{cosine} for {text}");
     }
 }
+
+#[tokio::test]
+async fn embed_takes_a_models_folder() {
+    let setup = Setup::new();
+    let path = setup.folder("tiny").unwrap();
+    let sql = format!(
+        "SELECT concat_ws(' ', id, cardinality(embedding), coverage, left(embedding_model, 11))
+         FROM embed((SELECT * FROM (VALUES (1, 'hole other'), (2, ''), (3, NULL)) t(id, abstract)),
+                    pretrained => '{}')",
+        path.display()
+    );
+    let frame = crate::session().sql(&sql).await.unwrap();
+    let batches = frame.collect().await.unwrap();
+    let rows = (0..3).map(|row| crate::wording::literal(batches[0].column(0), row));
+    let expected = ["'1 2 0.5 pretrained:'", "'2 0.0'", "'3'"];
+    assert_eq!(rows.collect::<Vec<_>>(), expected);
+}
