@@ -8,7 +8,7 @@ use crate::{Control, Result};
 
 /// Rows per centre in the sample that the centres are fitted to.
 const SAMPLE: usize = 32;
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 4;
 /// Rows in a parallel task.
 const CHUNK: usize = 256;
 

@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 use super::grid::Grid;
 use super::sieve::Visitor;
 use crate::space::Points;
+use crate::space::lanes::prefetch;
 
 pub(super) struct Shortlist<'a> {
     grid: &'a Grid,
@@ -61,6 +62,13 @@ impl<'a> Shortlist<'a> {
             let (squared, row) = self.pending[index];
             if squared >= self.bound {
                 break;
+            }
+            if let Some(&(_, next)) = self.pending.get(index + 1) {
+                self.candidates
+                    .row(next)
+                    .iter()
+                    .step_by(8)
+                    .for_each(prefetch);
             }
             self.measure(row);
         }

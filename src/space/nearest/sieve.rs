@@ -50,7 +50,7 @@ impl Sieve {
 
     /// A sieve that finds most of the `k` nearest of `rows`, or all where that costs little more.
     pub fn approximate(points: &Points, rows: &[u32], k: usize, control: &Control) -> Result<Self> {
-        let reach = (24 * rows.len().isqrt()).max(32 * k);
+        let reach = (16 * rows.len().isqrt()).max(32 * k).max(2048);
         Self::with_reach(points, rows, reach, control)
     }
 

@@ -9,6 +9,8 @@ use crate::simd::F32x8;
 pub(super) const PUSHES: usize = 2;
 /// The weight of a push. The reference has five pushes for every two pulls that a row feels.
 pub(super) const PUSH_WEIGHT: f32 = 2.5 / PUSHES as f32;
+/// The first learning rate, which falls evenly to 0. A higher one tears rings apart.
+pub(super) const RATE: f32 = 0.25;
 /// The largest force along a coordinate.
 const CLIP: f32 = 4.0;
 

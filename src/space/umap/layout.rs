@@ -9,7 +9,7 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::UmapOptions;
-use super::forces::{Curve, PUSH_WEIGHT, PUSHES, gather, scatter, schedule, with_dims};
+use super::forces::{Curve, PUSH_WEIGHT, PUSHES, RATE, gather, scatter, schedule, with_dims};
 use super::graph::NeighbourGraph;
 use crate::simd::F32x8;
 use crate::{Control, Result};
@@ -94,7 +94,7 @@ pub(super) fn optimise(
         }
         let sweep = Sweep {
             number,
-            rate: 1.0 - number as f32 / sweeps as f32,
+            rate: RATE * (1.0 - number as f32 / sweeps as f32),
             curve,
             positions: &positions,
             pool: &pool,

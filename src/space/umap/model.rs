@@ -10,7 +10,7 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::UmapOptions;
-use super::forces::{Curve, PUSH_WEIGHT, PUSHES};
+use super::forces::{Curve, PUSH_WEIGHT, PUSHES, RATE};
 use super::forces::{gather, scatter, schedule, squared_distance, with_dims};
 use super::graph::{Link, memberships};
 use crate::control::Reservation;
@@ -21,8 +21,6 @@ use crate::{Control, Error, Result};
 
 /// The steps that a new row takes. It is a prime, as a schedule's length must be.
 const STEPS: usize = 401;
-/// The learning rate of the first step.
-const RATE: f32 = 0.25;
 
 /// Fitted vectors with their positions.
 pub struct UmapModel {

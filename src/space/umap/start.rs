@@ -1,7 +1,7 @@
 //! The positions that a layout starts from: each connected part of the graph is spread along its
 //! slowest modes of diffusion (a Laplacian eigenmap), round a projection of its mean vector.
 
-use ndarray::{Array1, Array2, ArrayViewMut1, Axis};
+use ndarray::{Array1, Array2, ArrayViewMut1, ArrayViewMut2, Axis};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
@@ -14,11 +14,9 @@ use crate::space::sets::DisjointSets;
 use crate::{Control, Result};
 
 /// The standard deviation of each coordinate.
-const SPREAD: f32 = 2.5;
-/// Steps of diffusion between two orthogonalisations.
-const DEGREE: usize = 8;
-/// Diffusion leaves little of the modes whose eigenvalues are below this.
-const CUTOFF: f32 = 0.8;
+const SPREAD: f32 = 1.5;
+/// Diffusion ends once a round leaves this share of the roughness.
+const SETTLED: f32 = 0.9;
 
 pub(super) fn spectral(
     points: &Points,
@@ -40,24 +38,24 @@ pub(super) fn spectral(
     let parts = sets.groups();
 
     let mut modes = Array2::from_shape_simple_fn((len, dims), || random.random_range(-1.0..1.0));
-    // A small graph is cheap, and more often a long thin shape whose modes are slow to part.
-    let rounds = (200_000 / len).clamp(4, 32);
-    let stage = control.stage(4 * rounds);
-    for _ in 0..rounds {
-        for mut columns in modes.axis_chunks_iter_mut(Axis(1), 8) {
-            let mut values = vec![F32x8::ZERO; len];
-            for (lanes, row) in values.iter_mut().zip(columns.rows()) {
-                lanes.0.iter_mut().zip(row).for_each(|(lane, &x)| *lane = x);
-            }
-            let values = diffuse(graph, values, control)?;
-            for (lanes, row) in values.iter().zip(columns.rows_mut()) {
-                lanes.0.iter().zip(row).for_each(|(&lane, x)| *x = lane);
-            }
+    // Only long thin shapes, whose slow modes differ little, use up these steps.
+    let budget = (30_000_000 / len).clamp(100, 3000);
+    let (stage, mut taken, mut rough) = (control.stage(4 * budget), 0, f32::INFINITY);
+    while taken < budget {
+        let gap = (4.0 * rough).clamp(1e-4, 0.5);
+        let steps = (3.0 / gap.sqrt()) as usize;
+        for columns in modes.axis_chunks_iter_mut(Axis(1), 8) {
+            diffuse(graph, columns, gap, steps, control)?;
         }
         for part in &parts {
             orthonormalise(&mut modes, part, &graph.degrees, control)?;
         }
-        stage.advance(1);
+        taken += steps;
+        stage.advance(steps);
+        let before = std::mem::replace(&mut rough, roughness(graph, &modes));
+        if rough >= SETTLED * before {
+            break;
+        }
     }
 
     let centres = centres(points, graph, &parts, dims, &mut random, control)?;
@@ -73,16 +71,36 @@ pub(super) fn spectral(
     Ok(modes)
 }
 
-/// Applies a Chebyshev polynomial of the graph's random walk, which favours the slow modes far
-/// more than as many plain steps do.
+/// The mean of one minus the eigenvalues that the modes have reached, from a sample of the nodes.
+fn roughness(graph: &NeighbourGraph, modes: &Array2<f32>) -> f32 {
+    let (mut change, mut size) = (0.0, 1e-9);
+    for node in (0..modes.nrows()).step_by(modes.nrows() / 2048 + 1) {
+        for &(other, weight) in &graph.links[node] {
+            for (x, y) in modes.row(node).iter().zip(modes.row(other as usize)) {
+                change += weight * (x - y) * (x - y);
+                size += weight * (x * x + y * y);
+            }
+        }
+    }
+    change / size
+}
+
+/// Applies a Chebyshev polynomial of the graph's random walk to up to eight columns. It favours the
+/// modes with eigenvalues within `gap` of 1 far more than as many plain steps do.
 fn diffuse(
     graph: &NeighbourGraph,
-    mut values: Vec<F32x8>,
+    mut columns: ArrayViewMut2<f32>,
+    gap: f32,
+    steps: usize,
     control: &Control,
-) -> Result<Vec<F32x8>> {
-    let (middle, radius) = ((CUTOFF - 1.0) / 2.0, (CUTOFF + 1.0) / 2.0);
+) -> Result<()> {
+    let (middle, radius) = (-gap / 2.0, 1.0 - gap / 2.0);
+    let mut values = vec![F32x8::ZERO; columns.nrows()];
+    for (lanes, row) in values.iter_mut().zip(columns.rows()) {
+        lanes.0.iter_mut().zip(row).for_each(|(lane, &x)| *lane = x);
+    }
     let mut older = vec![F32x8::ZERO; values.len()];
-    for step in 0..DEGREE {
+    for step in 0..steps {
         let factor = F32x8::splat(if step == 0 { 1.0 } else { 2.0 } / radius);
         older
             .par_chunks_mut(512)
@@ -100,7 +118,10 @@ fn diffuse(
             })?;
         std::mem::swap(&mut values, &mut older);
     }
-    Ok(values)
+    for (lanes, row) in values.iter().zip(columns.rows_mut()) {
+        lanes.0.iter().zip(row).for_each(|(&lane, x)| *x = lane);
+    }
+    Ok(())
 }
 
 /// Gives the columns mean 0, variance 1 and no correlation over the nodes of `part`, weighted by

@@ -78,6 +78,31 @@ fn memberships_sum_to_the_logarithm_and_turns_follow_them() {
 }
 
 #[test]
+fn a_ring_stays_a_ring() {
+    let mut vectors = blobs((400, 10), 1, 0.02, 1);
+    for (row, mut vector) in vectors.rows_mut().into_iter().enumerate() {
+        let angle = row as f64 * std::f64::consts::TAU / 400.0;
+        vector[2] += angle.cos();
+        vector[7] += angle.sin();
+    }
+    for seed in 0..3 {
+        let positions = fit(&vectors, &UmapOptions { seed, ..options(2) });
+        for row in 0..400 {
+            let near = ranked(&positions, positions.row(row));
+            let apart = |other: usize| row.abs_diff(other).min(400 - row.abs_diff(other));
+            assert!(
+                near[..10].iter().all(|&other| apart(other) < 25),
+                "{seed}: {row} is crossed"
+            );
+            assert!(
+                near[..40].contains(&((row + 1) % 400)),
+                "{seed}: {row} is torn"
+            );
+        }
+    }
+}
+
+#[test]
 fn blobs_stay_apart_and_the_map_is_centred() {
     for dims in [2, 5, 9] {
         let positions = fit(&blobs((360, 20), 12, 0.05, 2), &options(dims));
