@@ -6,7 +6,7 @@
 -- Each era's documents are added to the topics in samples. A hole's mixup is the share of its life
 -- that a sample takes away, and a sample's total mixup is the sum over all holes.
 --
--- @table topics(id, embedding, words?, !hole_id, !loop, !step): the landscape, made from the training years
+-- @table topics(id, embedding, label?, words?, !hole_id, !loop, !step): the landscape, made from the training years
 -- @table documents(id, year YEAR, embedding): documents of all years, in the same space as the topics
 -- @table papers?(id KEY OF documents, title?, !hole_id, !era, !hits, !solo_mixup): their metadata
 --
@@ -46,9 +46,9 @@ SELECT CASE WHEN $overlap THEN 'sample_size and sample_fraction both set the siz
             ELSE 'sample_fraction needs overlap=true; disjoint samples take sample_size' END
 WHERE $sample_fraction IS NOT NULL AND ($overlap IS NOT TRUE OR $sample_size IS NOT NULL);
 
--- @check
-SELECT concat('each era needs documents, but ', earlier, ' are from before ', $train_from,
-              ' and ', later, ' from after ', $train_to, '; choose other training years')
+-- @note
+SELECT concat('the eras cannot be compared: ', earlier, ' documents are from before ', $train_from,
+              ' and ', later, ' from after ', $train_to)
 FROM (SELECT count(*) FILTER (WHERE year < $train_from) AS earlier,
              count(*) FILTER (WHERE year > $train_to) AS later
       FROM documents WHERE embedding IS NOT NULL)
@@ -57,9 +57,6 @@ WHERE earlier = 0 OR later = 0;
 -- Each costly stage is stored in a table: a view or a CTE is computed again at every use.
 CREATE TABLE holes AS
 SELECT * FROM persistence(topics, metric => $metric) ORDER BY hole_id;
-
--- @check
-SELECT 'the topics have no holes, so there is nothing to compare' FROM holes HAVING count(*) = 0;
 
 CREATE VIEW persistent AS
 SELECT hole_id FROM holes WHERE coalesce(persistence > $min_persistence, hole_id <= $top_holes);
@@ -88,29 +85,36 @@ FROM mixups
 GROUP BY era, sample, n_added
 ORDER BY era, sample;
 
--- The test takes its labels in alphabetical order: a is 'after', and b is 'before'.
-CREATE TABLE era_test AS
-SELECT test.mean_b AS mean_before, test.mean_a AS mean_after,
-       test.mean_a - test.mean_b AS difference,
-       CASE WHEN NOT $overlap THEN test.p_value END AS p_value
-FROM (SELECT permutation_test(total_mixup, era, $permutations, $seed) AS test FROM totals);
+-- One test for the totals, under the hole_id NULL, and one for each persistent hole.
+CREATE TABLE tests AS
+WITH scores AS (
+  SELECT NULL AS hole_id, era, sample, total_mixup AS score FROM totals
+  UNION ALL
+  SELECT hole_id, era, sample, mixup FROM mixups WHERE hole_id IN (SELECT hole_id FROM persistent)),
+design AS (SELECT count(DISTINCT era) = 2 AND NOT $overlap AS testable FROM totals),
+summed AS (
+  SELECT hole_id,
+         array_sum(array_agg(score ORDER BY sample) FILTER (WHERE era = 'before'))
+           / nullif(count(*) FILTER (WHERE era = 'before'), 0) AS mean_before,
+         array_sum(array_agg(score ORDER BY sample) FILTER (WHERE era = 'after'))
+           / nullif(count(*) FILTER (WHERE era = 'after'), 0) AS mean_after,
+         permutation_test(score, era, $permutations, $seed) FILTER (WHERE testable) AS test
+  FROM scores, design
+  GROUP BY hole_id)
+SELECT hole_id, mean_before, mean_after, mean_after - mean_before AS difference,
+       test.p_value AS p_value
+FROM summed;
+
+CREATE TABLE era_test AS SELECT * EXCLUDE (hole_id) FROM tests WHERE hole_id IS NULL;
 
 -- Holm's correction multiplies the smallest of m p-values by m, the next by m - 1, and so on, and
 -- lets none fall below an earlier one.
 CREATE TABLE hole_tests AS
-WITH tests AS (
-  SELECT hole_id, birth, death, persistence,
-         permutation_test(mixup, era, $permutations, $seed) AS test
-  FROM mixups
-  WHERE hole_id IN (SELECT hole_id FROM persistent)
-  GROUP BY hole_id, birth, death, persistence),
-ranked AS (
-  SELECT hole_id, birth, death, persistence, test.mean_b AS mean_before, test.mean_a AS mean_after,
-         CASE WHEN NOT $overlap THEN test.p_value END AS p_value,
-         row_number() OVER (ORDER BY test.p_value DESC, hole_id) AS factor
-  FROM tests)
-SELECT hole_id, birth, death, persistence, mean_before, mean_after,
-       mean_after - mean_before AS difference, p_value,
+WITH ranked AS (
+  SELECT holes.hole_id, birth, death, persistence, tests.* EXCLUDE (hole_id),
+         row_number() OVER (ORDER BY p_value DESC, holes.hole_id) AS factor
+  FROM holes JOIN tests ON tests.hole_id = holes.hole_id)
+SELECT * EXCLUDE (factor),
        max(CASE WHEN factor * p_value > 1 THEN 1 ELSE factor * p_value END)
          OVER (ORDER BY factor DESC) AS p_holm
 FROM ranked
@@ -169,6 +173,14 @@ SELECT hole_id, round(birth, 3) AS birth, round(death, 3) AS death,
 FROM hole_tests
 ORDER BY hole_id
 LIMIT 20;
+
+-- @print The topics round the three most persistent holes, in walking order
+SELECT hole_id, count(*) AS topics,
+       left(string_agg(coalesce(split_part(CAST(label AS TEXT), ',', 1), CAST(id AS TEXT)), ' > '
+                       ORDER BY loop, step), 90) AS boundary
+FROM boundaries WHERE hole_id <= 3
+GROUP BY hole_id
+ORDER BY hole_id;
 
 -- @print The strongest fillers of the three most persistent holes
 SELECT hole_id, era, id, round(solo_mixup, 3) AS solo_mixup, left(CAST(title AS TEXT), 60) AS title

@@ -3,6 +3,7 @@
 /// Each recipe's name and text, in the order in which they are listed to a user.
 pub const RECIPES: &[(&str, &str)] = &[
     ("demo", include_str!("../sql/demo.sql")),
+    ("gaps", include_str!("../sql/gaps.sql")),
     ("compare_eras", include_str!("../sql/compare_eras.sql")),
     ("by_year", include_str!("../sql/by_year.sql")),
     ("by_department", include_str!("../sql/by_department.sql")),

@@ -2,6 +2,7 @@
 
 mod copy;
 mod formats;
+mod gaps;
 mod recipe_inputs;
 mod recipes;
 mod shell;

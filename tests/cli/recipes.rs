@@ -1,4 +1,4 @@
-//! Every recipe, on the demo's landscape, whose holes are known from its geometry.
+//! The recipes that start from embeddings, on two rings whose holes are known from its geometry.
 
 use std::path::Path;
 
@@ -6,27 +6,28 @@ use serde_json::{Value, json};
 
 use super::Desk;
 
+const RINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/cli/rings.sql");
 const TABLES: [&str; 2] = [
-    "--table=topics=demo/topics.parquet",
-    "--table=documents=demo/documents.parquet",
+    "--table=topics=rings/topics.parquet",
+    "--table=documents=rings/documents.parquet",
 ];
-pub const PAPERS: &str = "--table=papers=demo/papers.parquet";
+pub const PAPERS: &str = "--table=papers=rings/papers.parquet";
 const YEARS: [&str; 2] = ["--param=train_from=2011", "--param=train_to=2020"];
 
-/// A desk with the demo's tables and results in `demo`.
-pub fn demo() -> Desk {
+/// A desk with the rings' tables and results in `rings`.
+pub fn rings() -> Desk {
     let desk = Desk::new();
-    desk.ok(&["run", "demo", "--out=demo"]);
+    desk.ok(&["run", RINGS, "--out=rings"]);
     desk
 }
 
-/// The arguments that run `recipe` on the demo's tables and save its results in `out`.
-pub fn on_demo<'a>(recipe: &'a str, more: &[&'a str]) -> Vec<&'a str> {
+/// The arguments that run `recipe` on the rings' tables and save its results in `out`.
+pub fn on_rings<'a>(recipe: &'a str, more: &[&'a str]) -> Vec<&'a str> {
     [&["run", recipe, "--out=out"], &TABLES[..], more].concat()
 }
 
 pub fn compare_eras<'a>(more: &[&'a str]) -> Vec<&'a str> {
-    on_demo("compare_eras", &[&YEARS[..], more].concat())
+    on_rings("compare_eras", &[&YEARS[..], more].concat())
 }
 
 fn number(value: &Value) -> f64 {
@@ -42,15 +43,15 @@ fn assert_near(value: &Value, expected: f64) {
 }
 
 #[test]
-fn the_demo_finds_the_planted_hole_and_the_era_that_fills_it() {
+fn compare_eras_finds_the_planted_hole_and_the_era_that_fills_it() {
     let desk = Desk::new();
-    let (status, summary, notes) = desk.run(&["run", "demo"]);
+    let (status, summary, notes) = desk.run(&["run", RINGS]);
     assert_eq!((status, &*notes), (0, ""));
     assert!(summary.contains("inside ring A"), "{summary}");
     assert_eq!(desk.names(""), [""; 0]);
 
-    let desk = demo();
-    let holes = desk.rows("SELECT * FROM 'demo/hole_tests.parquet'");
+    let desk = rings();
+    let holes = desk.rows("SELECT * FROM 'rings/hole_tests.parquet'");
     assert_eq!(holes.as_array().unwrap().len(), 2);
     for (hole, tilt) in [(&holes[0], 40f64), (&holes[1], 30.0)] {
         // A ring of twelve closes when neighbours join, and fills when a third of a turn does.
@@ -61,7 +62,7 @@ fn the_demo_finds_the_planted_hole_and_the_era_that_fills_it() {
     }
     assert!(number(&holes[0]["difference"]) > 0.4 && number(&holes[0]["p_holm"]) < 0.001);
     assert!(number(&holes[1]["p_holm"]) > 0.05);
-    let test = &desk.rows("SELECT * FROM 'demo/era_test.parquet'")[0];
+    let test = &desk.rows("SELECT * FROM 'rings/era_test.parquet'")[0];
     for mean in ["mean_before", "mean_after"] {
         assert_near(
             &test[mean],
@@ -71,30 +72,30 @@ fn the_demo_finds_the_planted_hole_and_the_era_that_fills_it() {
     assert!(number(&test["p_value"]) < 0.001);
 
     let rings = "SELECT hole_id, words[1] AS ring, count(*) AS topics
-                 FROM 'demo/boundaries.parquet' GROUP BY 1, 2 ORDER BY 1";
+                 FROM 'rings/boundaries.parquet' GROUP BY 1, 2 ORDER BY 1";
     assert_eq!(
         desk.csv(rings),
         "hole_id,ring,topics\n1,ring A,12\n2,ring B,12\n"
     );
     let strong = "SELECT DISTINCT hole_id, era, title LIKE '%inside ring A' AS inside
-                  FROM 'demo/fillers.parquet' WHERE solo_mixup > 0.3";
+                  FROM 'rings/fillers.parquet' WHERE solo_mixup > 0.3";
     assert_eq!(desk.csv(strong), "hole_id,era,inside\n1,after,true\n");
 }
 
 #[test]
 fn fillers_are_those_of_hole_members_and_samples_are_disjoint() {
-    let desk = demo();
+    let desk = rings();
     let direct = "SELECT hole_id, era, added_id AS id, hits, solo_mixup
-        FROM hole_members('demo/topics.parquet',
+        FROM hole_members('rings/topics.parquet',
                (SELECT *, CASE WHEN year < 2011 THEN 'before' ELSE 'after' END AS era
-                FROM 'demo/documents.parquet' WHERE year NOT BETWEEN 2011 AND 2020),
+                FROM 'rings/documents.parquet' WHERE year NOT BETWEEN 2011 AND 2020),
                group_by => 'era', samples => 10)
         WHERE role = 'filler' ORDER BY 1, 3";
     let saved =
-        "SELECT hole_id, era, id, hits, solo_mixup FROM 'demo/fillers.parquet' ORDER BY 1, 3";
+        "SELECT hole_id, era, id, hits, solo_mixup FROM 'rings/fillers.parquet' ORDER BY 1, 3";
     assert_eq!(desk.csv(saved), desk.csv(direct));
     let sizes = "SELECT count(*) AS n, min(n_added) AS least, max(n_added) AS most,
-                   (SELECT max(hits) FROM 'demo/fillers.parquet') AS hits FROM 'demo/totals.parquet'";
+                   (SELECT max(hits) FROM 'rings/fillers.parquet') AS hits FROM 'rings/totals.parquet'";
     assert_eq!(desk.csv(sizes), "n,least,most,hits\n20,40,40,1\n");
 }
 
@@ -109,10 +110,10 @@ fn p_values_are_corrected_by_holm() {
         )
     };
     let (topics, documents) = (points(0, 80), points(100, 900));
-    desk.ok(&["-c", &format!("COPY ({topics}) TO 'demo/topics.parquet'")]);
+    desk.ok(&["-c", &format!("COPY ({topics}) TO 'rings/topics.parquet'")]);
     desk.ok(&[
         "-c",
-        &format!("COPY ({documents}) TO 'demo/documents.parquet'"),
+        &format!("COPY ({documents}) TO 'rings/documents.parquet'"),
     ]);
     desk.ok(&compare_eras(&[
         "--param=metric=euclidean",
@@ -133,7 +134,7 @@ fn p_values_are_corrected_by_holm() {
 
 #[test]
 fn overlapping_samples_give_no_p_value() {
-    let desk = demo();
+    let desk = rings();
     let sql = "SELECT count(*) AS samples, max(n_added) AS size,
                  (SELECT count(p_value) FROM 'out/era_test.parquet') +
                  (SELECT count(p_value) + count(p_holm) FROM 'out/hole_tests.parquet') AS p_values
@@ -151,34 +152,37 @@ fn overlapping_samples_give_no_p_value() {
 
 #[test]
 fn a_copy_of_a_recipe_gives_the_same_files_at_any_thread_count() {
-    let desk = demo();
+    let desk = rings();
     desk.write("mine.sql", desk.ok(&["run", "compare_eras", "--sql"]));
     for threads in ["--threads=1", "--threads=5"] {
-        desk.ok(&on_demo("mine.sql", &[YEARS[0], YEARS[1], PAPERS, threads]));
+        desk.ok(&on_rings(
+            "mine.sql",
+            &[YEARS[0], YEARS[1], PAPERS, threads],
+        ));
         assert_eq!(desk.names("out").len(), 7);
         for name in desk.names("out") {
             let rows = |folder| desk.csv(&format!("SELECT * FROM '{folder}/{name}'"));
-            assert!(rows("out") == rows("demo"), "{name} with {threads}");
+            assert!(rows("out") == rows("rings"), "{name} with {threads}");
         }
     }
 }
 
 #[test]
 fn columns_match_whatever_their_case_and_metadata_is_optional() {
-    let desk = demo();
+    let desk = rings();
     let sql =
-        "COPY (SELECT id AS \"ID\", year AS \"Year\", embedding FROM 'demo/documents.parquet')
-               TO 'demo/documents.parquet';
-               COPY (SELECT id, embedding FROM 'demo/topics.parquet') TO 'demo/topics.parquet'";
+        "COPY (SELECT id AS \"ID\", year AS \"Year\", embedding FROM 'rings/documents.parquet')
+               TO 'rings/documents.parquet';
+               COPY (SELECT id, embedding FROM 'rings/topics.parquet') TO 'rings/topics.parquet'";
     desk.ok(&["-c", sql]);
     desk.ok(&compare_eras(&[]));
     let test = |folder| desk.rows(&format!("SELECT * FROM '{folder}/era_test.parquet'"));
-    assert_eq!(test("out"), test("demo"));
+    assert_eq!(test("out"), test("rings"));
 }
 
 #[test]
 fn out_keeps_other_files_and_a_failed_run_keeps_the_old_results() {
-    let desk = demo();
+    let desk = rings();
     desk.write("out/notes.txt", "mine");
     desk.ok(&compare_eras(&[]));
     let before = desk.files("");
@@ -191,7 +195,7 @@ fn out_keeps_other_files_and_a_failed_run_keeps_the_old_results() {
     desk.ok(&["-c", "COPY (SELECT 1 AS x) TO 'data/topics.parquet'"]);
     let before = desk.files("");
     desk.fails(
-        &["run", "demo", "--out=data"],
+        &["run", RINGS, "--out=data"],
         1,
         "topics.parquet is not an earlier result",
     );
@@ -199,12 +203,35 @@ fn out_keeps_other_files_and_a_failed_run_keeps_the_old_results() {
 }
 
 #[test]
+fn an_era_without_documents_leaves_the_rest_of_the_results() {
+    let desk = rings();
+    let means = "SELECT mean_before IS NULL AS a, mean_after > 0.4 AS b, p_value, p_holm
+                 FROM 'out/hole_tests.parquet' WHERE hole_id = 1";
+    let count = |name| desk.csv(&format!("SELECT count(*) FROM 'out/{name}.parquet'"));
+    let run = |years: &[&str]| desk.run(&on_rings("compare_eras", years));
+
+    let (status, _, notes) = run(&["--param=train_from=1990", YEARS[1]]);
+    assert_eq!(status, 0, "{notes}");
+    assert!(notes.contains("0 documents are from before 1990 and 400"));
+    assert_eq!(desk.csv(means), "a,b,p_value,p_holm\ntrue,true,,\n");
+
+    let (status, _, notes) = run(&["--param=train_from=1990", "--param=train_to=2040"]);
+    assert_eq!(status, 0, "{notes}");
+    assert_eq!(count("boundaries"), "count(*)\n24\n");
+    assert_eq!(count("fillers"), "count(*)\n0\n");
+}
+
+#[test]
 fn a_recipe_says_what_it_lacks() {
-    let desk = demo();
+    let desk = rings();
     let bare = ["run", "compare_eras", YEARS[0], YEARS[1]];
     desk.fails(&bare, 2, "add --table topics=PATH");
     desk.fails(&bare[..3], 2, "add --param train_to=VALUE");
-    desk.fails(&["run", "compare"], 2, "the recipes are demo, compare_eras");
+    desk.fails(
+        &["run", "compare"],
+        2,
+        "the recipes are demo, gaps, compare_eras",
+    );
     desk.fails(
         &compare_eras(&["--param=samples=ten"]),
         2,
@@ -215,15 +242,9 @@ fn a_recipe_says_what_it_lacks() {
         2,
         "no table 'paper'",
     );
-    let no_later = on_demo("compare_eras", &[YEARS[0], "--param=train_to=2030"]);
-    desk.fails(
-        &no_later,
-        1,
-        "400 are from before 2011 and 0 from after 2030",
-    );
     let no_year = [
         &bare[..],
-        &[TABLES[0], "--table=documents=demo/topics.parquet"],
+        &[TABLES[0], "--table=documents=rings/topics.parquet"],
     ]
     .concat();
     desk.fails(
@@ -235,7 +256,7 @@ fn a_recipe_says_what_it_lacks() {
 
 #[test]
 fn flags_count_on_both_sides_of_run() {
-    let desk = demo();
+    let desk = rings();
     let before = ["--param=first_year=2030", TABLES[0], "--format=csv"];
     let after = ["run", "by_year", "--param=samples=2", TABLES[1]];
     let out = desk.ok(&[&before[..], &after].concat());
@@ -245,7 +266,7 @@ fn flags_count_on_both_sides_of_run() {
 
 #[test]
 fn the_examples_of_the_manual_run() {
-    let desk = demo();
+    let desk = rings();
     let manual = include_str!("../../docs/recipes.md").replace("\\\n", "");
     let is_example = |line: &&str| line.starts_with("lacuna run") && line.contains("--table");
     let examples: Vec<_> = manual.lines().filter(is_example).collect();
@@ -278,9 +299,9 @@ fn recipes_are_listed_and_described() {
 
 #[test]
 fn by_year_shows_when_the_hole_fills() {
-    let desk = demo();
+    let desk = rings();
     let years = ["--param=first_year=2019", "--param=last_year=2022"];
-    desk.ok(&on_demo(
+    desk.ok(&on_rings(
         "by_year",
         &[years[0], years[1], "--param=samples=1"],
     ));
@@ -292,36 +313,36 @@ fn by_year_shows_when_the_hole_fills() {
 
 #[test]
 fn by_department_shows_who_fills_it() {
-    let desk = demo();
-    desk.ok(&on_demo("by_department", &["--param=department=Bridging"]));
+    let desk = rings();
+    desk.ok(&on_rings("by_department", &["--param=department=Bridging"]));
     let rows = desk.rows("SELECT * FROM 'out/department_mixups.parquet'");
     assert!(number(&rows[0]["department"]) > 0.5 && number(&rows[0]["others"]) < 0.2);
     assert_eq!(rows[1]["department"], json!(0.0));
-    desk.ok(&on_demo(
+    desk.ok(&on_rings(
         "by_department",
         &["--param=column=year", "--param=department=2001"],
     ));
     let sizes = desk.csv("SELECT DISTINCT n_added FROM 'out/department_mixups.parquet'");
     assert_eq!(sizes, "n_added\n4\n");
-    let absent = on_demo("by_department", &["--param=department=Law"]);
+    let absent = on_rings("by_department", &["--param=department=Law"]);
     desk.fails(&absent, 1, "0 of the 1200 documents have department 'Law'");
 }
 
 #[test]
 fn by_topic_keeps_the_holes_that_border_on_it() {
-    let desk = demo();
+    let desk = rings();
     let sql = "SELECT hole_id, min(id) AS first, max(id) AS last, count(*) AS topics,
                  (SELECT bool_and(title LIKE '%ring B') FROM 'out/topic_fillers.parquet') AS b
                FROM 'out/topic_boundaries.parquet' GROUP BY hole_id";
     for topic in ["--param=topic=17", "--param=topic=Ring b"] {
-        desk.ok(&on_demo("by_topic", &[topic, PAPERS]));
+        desk.ok(&on_rings("by_topic", &[topic, PAPERS]));
         assert_eq!(
             desk.csv(sql),
             "hole_id,first,last,topics,b\n2,13,24,12,true\n"
         );
     }
     desk.fails(
-        &on_demo("by_topic", &["--param=topic=Law"]),
+        &on_rings("by_topic", &["--param=topic=Law"]),
         1,
         "no topic has",
     );

@@ -6,7 +6,7 @@ use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Whitespace};
 
-use super::params::{self, Values};
+use super::params::{self, Value, Values};
 use super::{Error, rewrite};
 
 /// One statement of a script.
@@ -47,7 +47,8 @@ pub(super) fn directive(token: &TokenWithSpan) -> Option<(&str, &str)> {
     Some((word, rest.trim()))
 }
 
-/// Parses every statement, so that a slip in the last is found before the first runs.
+/// Parses every statement that `-- @with` and `-- @without` leave in, so that a slip in the last is
+/// found before the first runs.
 pub(super) fn parse(tokens: &[TokenWithSpan], values: &Values) -> Result<Vec<Step>, Error> {
     let mut steps = Vec::new();
     for piece in tokens.split_inclusive(|token| token.token == Token::SemiColon) {
@@ -58,6 +59,17 @@ pub(super) fn parse(tokens: &[TokenWithSpan], values: &Values) -> Result<Vec<Ste
             let mut directives = piece[..start].iter().filter_map(directive);
             directives.find_map(|(word, rest)| (word == wanted).then_some(rest))
         };
+        let is_given = |name: &str| match values.get(name) {
+            Some(value) => Ok(!matches!(value, Value::Null)),
+            None => Err(Error::Failed(format!(
+                "@with and @without take a parameter's name, and '{name}' is none"
+            ))),
+        };
+        if !find("with").map_or(Ok(true), is_given)?
+            || find("without").map_or(Ok(false), is_given)?
+        {
+            continue;
+        }
         let mut bound: Vec<_> = piece[start..].iter().map(|t| bind(t, values)).collect();
         rewrite::tokens(&mut bound);
         for mut statement in DFParserBuilder::new(bound).build()?.parse_statements()? {
