@@ -14,7 +14,7 @@ from scipy.spatial.distance import pdist
 
 Array = NDArray[np.float64]
 Random = np.random.Generator
-LAST_TRAINING_YEAR = 2022
+FIRST_TRAINING_YEAR, LAST_TRAINING_YEAR = 2016, 2022
 
 
 class NoData(Exception):
@@ -72,6 +72,21 @@ def _extended(real: Array, rows: int, random: Random) -> NDArray[np.float32]:
     new = random.multivariate_normal(np.zeros(real.shape[1]), np.cov(residuals.T), len(like))
     new *= (np.linalg.norm(residuals[like], axis=1) / np.linalg.norm(new, axis=1))[:, None]
     return np.concatenate([real, centres[cluster[like]] + new]).astype(np.float32)
+
+
+def _of_era(table: pa.Table, era: str) -> pa.Table:
+    """The rows of the "training" years, or of the "other" ones."""
+    year = pc.field("year")
+    inside = (year >= FIRST_TRAINING_YEAR) & (year <= LAST_TRAINING_YEAR)
+    return table.filter(inside if era == "training" else ~inside).sort_by("id")
+
+
+def _spliced(real: pa.Table, rows: int, random: Random) -> pa.Table:
+    """Texts of which each has the first half of one real abstract and the second of another."""
+    words = [text.split() for text in real["abstract"].to_pylist()]
+    pairs = ((words[a], words[b]) for a, b in random.integers(len(words), size=(rows, 2)))
+    texts = [" ".join(a[: len(a) // 2] + b[len(b) // 2 :]) for a, b in pairs]
+    return pa.table({"id": np.arange(rows), "abstract": texts})
 
 
 GENERATED: dict[str, Callable[[Random], pa.Table]] = {
@@ -144,6 +159,20 @@ class Inputs:
                 return self._by_author(read("later"), int(least))
             case ["extended", rows]:
                 return _points(_extended(vectors(self._documents("300d")), int(rows), random))
+            case ["vectors", era]:
+                return _of_era(self._documents("300d"), era)
+            case ["vectors", "training", rows]:
+                return _points(_extended(vectors(read("vectors_training")), int(rows), random))
+            case ["positions"]:
+                return _of_era(self._documents("5d"), "training")
+            case ["abstracts", era]:
+                papers = pq.read_table(self.real("acl/papers"))
+                ids = _of_era(self._documents("5d"), era)["id"]
+                return papers.filter(pc.is_in(papers["id"], ids)).sort_by("id")
+            case ["abstracts", "sample", rows]:
+                return sample(read("abstracts_other"), int(rows))
+            case ["abstracts", "spliced", rows]:
+                return _spliced(read("abstracts_training"), int(rows), random)
             case ["million"]:
                 rows_5d = random.choice(vectors(self._documents("5d")), 1_000_000)
                 return _points(random.normal(rows_5d, 0.05).astype(np.float32))

@@ -1,4 +1,4 @@
-"""Runs one peer on one input, in a process of its own: `peers.py PEER INPUT METRIC RESULT`.
+"""Runs one peer on one input, in its own process: `holes_peers.py PEER INPUT METRIC RESULT`.
 
 The clock runs from vectors in memory to bars, so imports and reading the file are free.
 """

@@ -5,26 +5,25 @@ The exit status is 1 if Lacuna fails or any peer's bars differ from its own.
 
 import argparse
 import re
-import statistics
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow.parquet as pq
-from cases import JOBS, RACES, Job, Race
+import suite
+from holes_cases import JOBS, RACES, Job, Race
+from holes_peers import PEERS
 from inputs import Array, Inputs, NoData
 from measure import Run, measure
-from peers import PEERS
 from scipy.spatial import KDTree
+from suite import LONGEST_RUN, cell, copy, median_run, print_header, print_row, verdict
 
 BEST_PEER = "RedZeD"
 # The peers round distances to f32.
 TOLERANCE = 1e-6
 # The targets apply where the best peer needs more seconds than this.
 WORTH_A_RACE = 0.5
-LONGEST_RUN = 1800.0
 
 
 class PeerRun(NamedTuple):
@@ -47,42 +46,9 @@ def agree(ours: Array, theirs: Array) -> bool:
     return bool(np.allclose(lengths[0], lengths[1], rtol=0, atol=2 * TOLERANCE * scale))
 
 
-def median_run(once: Callable[[], Run]) -> Run:
-    """The median of one to nine runs, by how long they take."""
-    runs = [once()]
-    if runs[0].status == "ok":
-        more = 8 if runs[0].seconds < 0.5 else 2 if runs[0].seconds < 6 else 0
-        runs += [once() for _ in range(more)]
-    middle = statistics.median_low(run.seconds for run in runs)
-    return next(run for run in runs if run.seconds == middle)
-
-
-def cell(run: Run) -> str:
-    if run.status != "ok":
-        return f"over {run.seconds:.0f} s" if run.status == "timeout" else "failed"
-    return f"{float(f'{run.seconds:.3g}'):g} s, {run.peak_bytes / 2**20:,.0f} MiB"
-
-
-def verdict(is_met: list[bool]) -> str:
-    """The words for whether the target and, if there is one, the aim are met."""
-    if not is_met:
-        return ""
-    return "**missed**" if not is_met[0] else "met" if all(is_met) else "met, aim missed"
-
-
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def print_header(*names: str) -> None:
-    print()
-    print_row(*names)
-    print("|" + "---|" * len(names))
-
-
 class Benchmark:
     def __init__(self, arguments: argparse.Namespace) -> None:
-        self.lacuna = str(arguments.lacuna)
+        self.lacuna: Path = arguments.lacuna
         self.peers: list[str] = list(dict.fromkeys([BEST_PEER, *arguments.peers]))
         self.cap: float = arguments.cap
         self.work: Path = arguments.work
@@ -94,21 +60,15 @@ class Benchmark:
     def run_lacuna(self, command: str | list[str], inputs: dict[str, str], flags: list[str]) -> Run:
         paths = {name: self.inputs.path(source) for name, source in inputs.items()}
         if isinstance(command, str):
-            call = command.format_map({name: f"${name}" for name in paths})
-            words = [f"--param={name}={path}" for name, path in paths.items()]
-            target = str(self.result).replace("'", "''")
-            words += ["-c", f"COPY (SELECT * FROM {call}) TO '{target}'"]
+            words = copy(command, paths, self.result)
         else:
             words = [word.format_map(paths) for word in command]
             words.append(f"--out={self.work / 'recipe'}")
-        run = median_run(lambda: measure([self.lacuna, *words, *flags], LONGEST_RUN))
-        if run.status != "ok":
-            sys.exit(f"lacuna {' '.join(words)}: {run.status}\n{run.stderr}")
-        return run
+        return suite.run_lacuna(self.lacuna, words + flags)
 
     def run_peer(self, peer: str, name: str, metric: str) -> PeerRun:
         result = self.work / "peer.npz"
-        script = Path(__file__).with_name("peers.py")
+        script = Path(__file__).with_name("holes_peers.py")
         command = [sys.executable, script, peer, self.inputs.path(name), metric, result]
         cap = LONGEST_RUN if peer == BEST_PEER else self.cap
         results: dict[float, tuple[float, Array]] = {}
@@ -164,11 +124,7 @@ class Benchmark:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="benches/run", description=__doc__)
-    parser.add_argument("--lacuna", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--work", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--data", type=Path, help="the folder of real data; see docs/benchmarks.md")
-    parser.add_argument("--only", default="", help="a regular expression for the titles to run")
+    parser = suite.argument_parser("holes", __doc__)
     parser.add_argument("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     parser.add_argument("--cap", type=float, default=30, help="seconds for each slower peer")
     arguments = parser.parse_args()
