@@ -1,4 +1,4 @@
--- Plants a hole in a small made-up landscape, and finds the era that fills it. Needs no files.
+-- A made-up landscape whose holes are known from its geometry.
 --
 -- Nothing here is real. Twelve topics form ring A on a sphere, and twelve more form the smaller ring
 -- B beside it. Papers lie near the rings, but from 2021 on one in three of ring A's lies inside
