@@ -45,7 +45,7 @@ pub struct Training {
     /// Rarer words are left out. `None` is 50, or less below 2.5 million tokens.
     pub min_count: Option<u64>,
     /// Words above this share of the tokens are thinned out; 0 keeps all. `None` is 1e-5, or more
-    /// below 2 million tokens.
+    /// below 1.5 million tokens.
     pub sample: Option<f64>,
     /// The seed of all random choices.
     pub seed: u64,
