@@ -12,4 +12,6 @@
 -- @then gaps
 
 CREATE TABLE papers AS
-SELECT *, affiliations[1] AS department FROM example_papers() ORDER BY id;
+SELECT *, replace(affiliations[1], 'Department of ', '') AS department
+FROM example_papers()
+ORDER BY id;

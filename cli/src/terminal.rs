@@ -74,9 +74,9 @@ impl Listener for Terminal {
             let style = ProgressStyle::with_template(BAR).expect("the template is valid");
             let bar = self.screen.add(ProgressBar::new(STEPS));
             bar.with_style(style.progress_chars("=> "))
-                .with_message(printable(label))
                 .with_finish(ProgressFinish::AndClear)
         });
+        bar.set_message(printable(label));
         bar.set_position((share * STEPS as f64) as u64);
     }
 

@@ -266,7 +266,8 @@ fn flags_count_on_both_sides_of_run() {
 
 #[test]
 fn the_examples_of_the_manual_run() {
-    let desk = rings();
+    let desk = Desk::new();
+    desk.ok(&["run", "demo", "--out=demo"]);
     let manual = include_str!("../../docs/recipes.md").replace("\\\n", "");
     let is_example = |line: &&str| line.starts_with("lacuna run") && line.contains("--table");
     let examples: Vec<_> = manual.lines().filter(is_example).collect();

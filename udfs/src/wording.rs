@@ -3,6 +3,9 @@
 use datafusion::arrow::array::Array;
 use datafusion::arrow::util::display::array_value_to_string;
 
+/// Makes a list of a vector's text, whether commas part the numbers or spaces do, as in NumPy's.
+pub(crate) const TEXT_TO_VECTOR: &str = r"CAST(string_to_array(regexp_replace(trim(embedding, '[] '), '[,\s]+', ',', 'g'), ',') AS DOUBLE[])";
+
 /// How many items a message lists before it only counts the rest.
 const LISTED: usize = 5;
 

@@ -225,8 +225,15 @@ impl Columns<'_> {
         if holds_vectors(found) {
             return Ok(index);
         }
+        let remedy = match found.is_string() {
+            true => format!(
+                "read its text with {}",
+                crate::wording::TEXT_TO_VECTOR.replace("embedding", name)
+            ),
+            false => "cast it to DOUBLE[]".into(),
+        };
         plan_err!(
-            "the column {name} of {} is {found}, not a list of numbers; cast it to DOUBLE[], or \
+            "the column {name} of {} is {found}, not a list of numbers; {remedy}, or \
              name another with vector =>",
             self.relation
         )

@@ -6,8 +6,7 @@ use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 use datafusion::sql::sqlparser::parser::ParserError;
 
-/// Makes a list of a vector's text, whether commas part the numbers or spaces do, as in NumPy's.
-const TEXT_TO_VECTOR: &str = r"CAST(string_to_array(regexp_replace(trim(embedding, '[] '), '[,\s]+', ',', 'g'), ',') AS DOUBLE[])";
+use crate::wording::TEXT_TO_VECTOR;
 
 /// Why a script did not run to its end.
 #[derive(Debug, Clone, PartialEq, Eq)]

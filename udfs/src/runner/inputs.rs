@@ -134,7 +134,10 @@ async fn keys(
     column: &str,
     other: &str,
 ) -> Result<Option<Expr>> {
-    let theirs = runner.context.table(TableReference::bare(other)).await?;
+    let theirs = match other == table {
+        true => frame.clone(),
+        false => runner.context.table(TableReference::bare(other)).await?,
+    };
     let wanted = column_type(&theirs, column)?;
     let is_alike = column_type(frame, column)? == wanted;
     let key = try_cast(ident(column), wanted);
