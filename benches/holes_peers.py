@@ -38,7 +38,11 @@ PEERS: dict[str, tuple[str, Callable[[Any, Array, float], Array]]] = {
     "GUDHI": (
         "gudhi.sklearn.rips_persistence",
         lambda module, matrix, limit: module.RipsPersistence(
-            homology_dimensions=1, threshold=limit, input_type="full distance matrix"
+            homology_dimensions=1,
+            threshold=limit,
+            # From a full matrix whose halves differ in the last bit, it can lose the longest bar.
+            input_type="lower distance matrix",
+            homology_coeff_field=2,
         ).fit_transform([matrix])[0],
     ),
 }

@@ -169,7 +169,7 @@ class Benchmark:
             ("`topics`", 33_041, "x", "topics({fit_#})"),
             (
                 "`embed`, pretrained",
-                200,
+                100,
                 "x",
                 f"embed({{abstracts_sample_#}}, pretrained => '{PRETRAINED}')",
             ),

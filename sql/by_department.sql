@@ -4,7 +4,7 @@
 -- and only the added documents are split by department.
 --
 -- @table topics(id, embedding): the landscape
--- @table documents(id, embedding, department=$column): documents in the same space as the topics
+-- @table documents(id, embedding, embedding_model?, department=$column): documents in the same space as the topics
 --
 -- @param department text: the department to look at
 -- @param column text = department: the column of documents that names it, such as venue
@@ -20,7 +20,7 @@
 SELECT 'top_holes must be at least 1' WHERE coalesce($top_holes, 0) < 1;
 
 CREATE VIEW sides AS
-SELECT id, embedding,
+SELECT id, embedding, embedding_model,
        CASE WHEN CAST(department AS TEXT) = $department THEN 'department' ELSE 'others' END AS side
 FROM documents
 WHERE department IS NOT NULL;

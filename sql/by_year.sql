@@ -4,7 +4,7 @@
 -- grows with the number of rows added, so every year gets samples of one size.
 --
 -- @table topics(id, embedding): the landscape
--- @table documents(id, year YEAR, embedding): documents in the same space as the topics
+-- @table documents(id, year YEAR, embedding, embedding_model?): documents in the same space as the topics
 --
 -- @param first_year integer = null: leave out earlier years
 -- @param last_year integer = null: leave out later years
@@ -16,7 +16,7 @@
 -- @output year_totals: the total mixup of every sample of every year
 
 CREATE VIEW chosen AS
-SELECT id, year, embedding FROM documents
+SELECT id, year, embedding, embedding_model FROM documents
 WHERE year BETWEEN coalesce($first_year, year) AND coalesce($last_year, year);
 
 -- @check

@@ -7,7 +7,7 @@
 -- that a sample takes away, and a sample's total mixup is the sum over all holes.
 --
 -- @table topics(id, embedding, label?, words?, !hole_id, !loop, !step): the landscape, made from the training years
--- @table documents(id, year YEAR, embedding): documents of all years, in the same space as the topics
+-- @table documents(id, year YEAR, embedding, embedding_model?): documents of all years, in the same space as the topics
 -- @table papers?(id KEY OF documents, title?, !hole_id, !era, !hits, !solo_mixup): their metadata
 --
 -- @param train_from integer: the first training year; earlier documents are the era 'before'
@@ -31,7 +31,8 @@
 -- @output fillers: the documents that fill each persistent hole
 
 CREATE VIEW eras AS
-SELECT id, embedding, CASE WHEN year < $train_from THEN 'before' ELSE 'after' END AS era
+SELECT id, embedding, embedding_model,
+       CASE WHEN year < $train_from THEN 'before' ELSE 'after' END AS era
 FROM documents
 WHERE year NOT BETWEEN $train_from AND $train_to;
 

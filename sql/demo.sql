@@ -1,11 +1,15 @@
 -- Finds the gap that is planted in a made-up corpus, from its abstracts alone. Needs no files.
 --
 -- Nothing here is real. The papers' twelve subjects form a ring, in which each shares terms with
--- the next. From 2023 on some papers join subjects from far sides of it. So hole 1 should be the
+-- the next. From 2023 on many papers join subjects from far sides of it. So hole 1 should be the
 -- ring, and the era 'after' should fill it.
+--
+-- The ring is all there is, so the map is centred on it. Cosine distance sees only directions from
+-- the centre, and could not tell the inside of this ring from its rim.
 --
 -- @param train_from integer = 2016: the first training year
 -- @param train_to integer = 2022: the last training year
+-- @param metric text = euclidean: cosine or euclidean, between positions on the map
 --
 -- @output papers: the made-up papers
 --

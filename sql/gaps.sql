@@ -15,6 +15,7 @@
 -- @param neighbors integer = 50: the size of a paper's neighbourhood in UMAP
 -- @param min_cluster_size integer = 15: the fewest training papers that make a topic
 -- @param max_topics integer = null: merge the topics down to this many
+-- @param metric text = cosine: cosine or euclidean, between positions on the map
 -- @param seed integer = 0: makes every random choice
 --
 -- @output text_model: the doc2vec model, for `embed`; or the pretrained model's name
@@ -27,6 +28,9 @@
 -- What can be seen to be wrong is refused now, and not after the training.
 -- @check
 SELECT 'train_from is later than train_to' WHERE $train_from > $train_to;
+
+-- @check
+SELECT 'metric must be cosine or euclidean' WHERE lower($metric) NOT IN ('cosine', 'euclidean');
 
 -- @check
 SELECT concat(count(*), ' of the papers have no id; give each one, or filter them out')

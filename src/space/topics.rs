@@ -3,11 +3,11 @@
 
 use std::cmp::Reverse;
 
-use ndarray::{Array1, ArrayView2};
+use ndarray::{Array1, ArrayView2, Axis};
 use rayon::prelude::*;
 
 use super::sets::DisjointSets;
-use super::{Metric, hdbscan};
+use super::{Metric, Points, hdbscan};
 use crate::{Control, Error, Result, VectorFault};
 
 /// The cosine distance within which two topics are one.
@@ -44,20 +44,15 @@ pub fn topics(
         sources.nrows(),
         "each row needs both vectors"
     );
-    let mut memory = control.reserve(positions.len() * size_of::<f64>())?;
-    let labels = hdbscan(
-        positions.mapv(f64::from).view(),
-        min_cluster_size,
-        None,
-        control,
-    )?;
+    let labels = clusters(positions, min_cluster_size, control)?;
     let count = labels
         .iter()
         .flatten()
         .max()
         .map_or(0, |&last| last as usize + 1);
-    memory
-        .resize(8 * labels.len() + count * (16 * positions.ncols() + 32 * sources.ncols() + 256))?;
+    let _memory = control.reserve(
+        8 * labels.len() + count * (16 * positions.ncols() + 32 * sources.ncols() + 256),
+    )?;
 
     let mut sums = vec![Sums::new(positions.ncols(), sources.ncols()); count];
     for (row, label) in labels.into_iter().enumerate() {
@@ -93,6 +88,24 @@ pub fn topics(
             .min_by_key(|&(index, x)| (x.to_bits(), index));
         sums[nearest.map_or(0, |(index, _)| index)].absorb(&smallest);
     }
+}
+
+/// Each row's cluster. Copies of a position count once: a few copies of one abstract would be
+/// denser than any subject, and break up the cluster that they lie in.
+fn clusters(
+    positions: ArrayView2<f32>,
+    min_cluster_size: usize,
+    control: &Control,
+) -> Result<Vec<Option<u32>>> {
+    let _memory = control.reserve(16 * positions.len() + 8 * positions.nrows())?;
+    let positions = positions.mapv(f64::from);
+    let originals = Points::new(positions.clone(), Metric::Euclidean, control)?.originals();
+    let is_first = |&row: &usize| originals[row] as usize == row;
+    let distinct: Vec<usize> = (0..originals.len()).filter(is_first).collect();
+    let positions = positions.select(Axis(0), &distinct);
+    let labels = hdbscan(positions.view(), min_cluster_size, None, control)?;
+    let label = |&original: &u32| labels[distinct.partition_point(|&row| row < original as usize)];
+    Ok(originals.iter().map(label).collect())
 }
 
 /// The sums over a topic's rows.
@@ -220,6 +233,29 @@ mod tests {
         };
         let angle = sum(f32::sin).atan2(sum(f32::cos));
         assert!((topics[0].source[1] - angle.sin()).abs() < 1e-6);
+    }
+
+    #[test]
+    fn copies_of_a_row_do_not_break_up_its_topic() {
+        // Two runs of 50, and 20 copies of each of two rows of the first.
+        let place = |row: usize| match row {
+            0..50 => row as f32,
+            50..100 => 1000.0 + row as f32,
+            _ => [10.0, 40.0][row % 2],
+        };
+        let positions = Array2::from_shape_fn((140, 1), |(row, _)| place(row));
+        let sources = Array2::from_shape_fn((140, 2), |(row, k)| {
+            let angle = place(row).min(100.0) / 25.0;
+            [angle.cos(), angle.sin()][k]
+        });
+        let found = topics(
+            positions.view(),
+            sources.view(),
+            8,
+            None,
+            &Control::default(),
+        );
+        assert_eq!(sizes(&found.unwrap()), [90, 50]);
     }
 
     #[test]

@@ -2,8 +2,10 @@
 //!
 //! The terms of twelve subjects lie in order on a ring, on which each subject takes one unit. A
 //! paper has a place on the ring and draws its terms from round it, so the papers form a loop with
-//! a clump at each subject. From [`BRIDGING_FROM`] on some have places on far sides of the ring at
-//! once, and so lie inside the loop.
+//! a clump at each subject. Bridging papers have places on far sides of the ring at once, and some
+//! terms of their own, and so lie inside the loop. They are common from [`BRIDGING_FROM`] on.
+//! Before that there are a dozen pioneers: too few for a topic, but UMAP puts a new paper only
+//! where fitted ones are.
 
 use std::ops::RangeInclusive;
 
@@ -17,17 +19,31 @@ const SUBJECTS: &str = include_str!("example_subjects.txt");
 /// The papers of each year.
 const YEARS: [(RangeInclusive<i32>, usize); 2] = [(2012..=2015, 100), (2016..=2025, 260)];
 /// The share of places that are in a clump. The rest are even over the ring, and keep it joined.
-const CLUMPED_SHARE: f64 = 0.55;
+const CLUMPED_SHARE: f64 = 0.35;
 /// The standard deviation of a clump's places, in subjects.
-const CLUMP_SPREAD: f64 = 0.08;
+const CLUMP_SPREAD: f64 = 0.05;
 /// The standard deviation of a paper's terms round its place, in subjects.
 const TERM_SPREAD: f64 = 0.45;
-/// The first year in which a paper crosses the ring.
+/// The first year with a pioneer, and the papers for each one.
+const PIONEERS: (i32, i64) = (2016, 150);
+/// The first year in which many papers cross the ring.
 const BRIDGING_FROM: i32 = 2023;
 /// The share of papers that do from then on.
 const BRIDGING_SHARE: f64 = 0.35;
 /// How many places such a paper has, evenly spaced round the ring.
-const BRIDGED_PLACES: RangeInclusive<usize> = 2..=3;
+const BRIDGED_PLACES: usize = 3;
+/// The terms that only they use, and the share of those among their terms.
+const BRIDGING_TERMS: [&str; 8] = [
+    "feedback",
+    "emergence",
+    "resilience",
+    "complexity",
+    "tipping",
+    "coupling",
+    "cascades",
+    "scaling",
+];
+const BRIDGING_TERM_SHARE: f64 = 0.12;
 /// The share of them that come from [`BRIDGING_DEPARTMENT`].
 const DEPARTMENT_SHARE: f64 = 0.8;
 const BRIDGING_DEPARTMENT: &str = "Systems Science";
@@ -77,8 +93,8 @@ pub struct ExamplePaper {
     pub reference_ids: Vec<i64>,
 }
 
-/// 3,000 made-up papers whose subjects form a ring. None crosses it before 2023; from then on
-/// those of the category `bridging` do, and fill the hole.
+/// 3,000 made-up papers whose subjects form a ring. Those of the category `bridging` cross it:
+/// a dozen before 2023, and from then on enough to fill the hole.
 ///
 /// ```
 /// let papers = lacuna::text::example_papers(0);
@@ -134,7 +150,10 @@ struct Writer {
 impl Writer {
     /// A paper that refers to ids up to `earlier`.
     fn paper(&mut self, id: i64, year: i32, earlier: i64) -> ExamplePaper {
-        let is_bridging = year >= BRIDGING_FROM && self.random.random_bool(BRIDGING_SHARE);
+        let is_bridging = match year >= BRIDGING_FROM {
+            true => self.random.random_bool(BRIDGING_SHARE),
+            false => year >= PIONEERS.0 && id % PIONEERS.1 == 0,
+        };
         let places = self.places(is_bridging);
         let home = self.subject(places[0]);
         let name = self.subjects[home].name;
@@ -179,11 +198,7 @@ impl Writer {
         if self.random.random_bool(CLUMPED_SHARE) {
             first = self.near(first.floor() + 0.5, CLUMP_SPREAD);
         }
-        let count = if is_bridging {
-            self.random.random_range(BRIDGED_PLACES)
-        } else {
-            1
-        };
+        let count = if is_bridging { BRIDGED_PLACES } else { 1 };
         (0..count)
             .map(|index| first + ring * index as f64 / count as f64)
             .collect()
@@ -216,7 +231,13 @@ impl Writer {
                 _ => ("", &LINKS[..]),
             };
             let link = choices.choose(&mut self.random).expect("there are some");
-            let step = format!("{stop}{link} {}", self.term(place));
+            let term = match places.len() > 1 && self.random.random_bool(BRIDGING_TERM_SHARE) {
+                true => BRIDGING_TERMS
+                    .choose(&mut self.random)
+                    .expect("there are some"),
+                false => self.term(place),
+            };
+            let step = format!("{stop}{link} {term}");
             words += step.split(' ').filter(|word| word.len() > 1).count();
             text += &step;
             if words >= length {
@@ -264,9 +285,9 @@ mod tests {
         assert_eq!(papers, example_papers(1));
         assert_ne!(papers, example_papers(2));
         assert_eq!(papers.len(), 3000);
-        let (mut citations, mut blank) = (vec![0; papers.len()], 0);
+        let (mut citations, mut blank, mut pioneers) = (vec![0; papers.len()], 0, 0);
         for paper in &papers {
-            assert!(paper.year >= 2023 || paper.categories != ["bridging"]);
+            pioneers += usize::from(paper.year < 2023 && paper.categories == ["bridging"]);
             assert!(paper.authors.iter().all(|it| it.starts_with("Author ")));
             match paper.abstract_text.as_deref() {
                 None | Some("") => blank += 1,
@@ -277,7 +298,7 @@ mod tests {
                 citations[id as usize - 1] += 1;
             }
         }
-        assert_eq!(blank, 9);
+        assert_eq!((blank, pioneers), (9, 12));
         assert!(papers.iter().map(|paper| paper.citations).eq(citations));
     }
 
@@ -300,7 +321,7 @@ mod tests {
             }
             Points::new(counts, Metric::Cosine, &control).unwrap()
         };
-        let base = points(|paper| paper.year >= 2016);
+        let base = points(|it| it.year >= 2016 && it.categories != ["bridging"]);
         let landscape = Landscape::new(&base, 0.0, &control).unwrap();
         let holes = landscape.holes();
         assert!(holes[0].persistence() > 2.0 * holes[1].persistence());

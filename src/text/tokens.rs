@@ -2,7 +2,7 @@
 //!
 //! A token is a run of 2 to 40 letters and digits with a letter among them, in lower case and
 //! without accents. A script that is written without spaces gives each pair of neighbouring
-//! characters. Markup is skipped. Stored models depend on these rules.
+//! characters. Entities are decoded and tags are skipped. Stored models depend on these rules.
 
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -26,7 +26,7 @@ pub fn tokenize(text: &str) -> Vec<String> {
 
 /// Calls `visit` with each token, and with whether only spaces and hyphens part it from the last.
 pub(crate) fn for_each_token(text: &str, visit: impl FnMut(&str, bool)) {
-    let text = folded(text);
+    let text = folded(&html_escape::decode_html_entities(text));
     let mut run = Run {
         word: String::new(),
         length: 0,
@@ -41,12 +41,9 @@ pub(crate) fn for_each_token(text: &str, visit: impl FnMut(&str, bool)) {
             run.push(c);
             continue;
         }
-        let markup = match c {
-            '<' => tag(rest.as_str()),
-            '&' => entity(rest.as_str()).map(|after| ("", after)),
-            _ => None,
-        };
-        if let Some((name, after)) = markup {
+        if c == '<'
+            && let Some((name, after)) = tag(rest.as_str())
+        {
             rest = after.chars();
             if INLINE_TAGS.contains(&name) {
                 continue;
@@ -153,17 +150,6 @@ fn tag(text: &str) -> Option<(&str, &str)> {
     }
 }
 
-/// If a common entity such as `&amp;` or `&#8211;` follows a `&`: the text after it.
-fn entity(text: &str) -> Option<&str> {
-    let rest = match text.strip_prefix('#') {
-        Some(number) => number.trim_start_matches(|c: char| c.is_ascii_hexdigit() || c == 'x'),
-        None => ["amp", "lt", "gt", "quot", "apos", "nbsp", "ndash", "mdash"]
-            .iter()
-            .find_map(|name| text.strip_prefix(name))?,
-    };
-    rest.strip_prefix(';')
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -179,6 +165,7 @@ mod tests {
             ("if ab<cd and ef>gh", "if ab cd and ef gh"),
             ("<jats:p id=\"x1\">One</jats:p><br/>two", "one two"),
             ("salt &amp; oil&#8211;gas R&D;", "salt oil gas"),
+            ("na&#239;ve caf&eacute; &Eacute;tude", "naive cafe etude"),
             ("hy\u{ad}phen state-of-the-art", "hyphen state of the art"),
             ("基于BERT的机器翻译。好", "基于 bert 的机 机器 器翻 翻译 好"),
             ("ΛΟΓΟΣ λόγος", "λογοσ λογοσ"),

@@ -324,7 +324,7 @@ fn a_tilde_is_the_home_folder() {
         "--out=~/out",
         "--format=csv",
         "-c",
-        &sql,
+        sql,
     ]);
     assert_eq!(out, "n\n2\n");
     assert_eq!(home.names(""), ["a.csv", "out/twice.parquet"]);

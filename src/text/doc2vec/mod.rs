@@ -65,15 +65,22 @@ impl Default for Training {
 }
 
 impl Training {
+    /// top2vec's `min_count`, which suits a large corpus.
+    pub const USUAL_MIN_COUNT: u64 = 50;
+    /// top2vec's `sample`, which suits a large corpus.
+    pub const USUAL_SAMPLE: f64 = 1e-5;
+
     fn fitted_to(&self, tokens: u64) -> Settings {
         // Thinning starts at some thirty occurrences, as it does in the corpora of the defaults.
-        let sample = (3_000_000 / tokens.max(1)).clamp(1, 1000) as f64 / 1e5;
+        let sample = (3_000_000 / tokens.max(1)).min(1000) as f64 / 1e5;
         Settings {
             dims: self.dims,
             window: self.window,
             epochs: self.epochs,
-            min_count: self.min_count.unwrap_or((tokens / 50_000).clamp(2, 50)),
-            sample: self.sample.unwrap_or(sample),
+            min_count: self
+                .min_count
+                .unwrap_or((tokens / 50_000).clamp(2, Self::USUAL_MIN_COUNT)),
+            sample: self.sample.unwrap_or(sample.max(Self::USUAL_SAMPLE)),
             seed: self.seed,
         }
     }

@@ -152,6 +152,15 @@ fn defaults_fit_the_corpus_and_too_little_is_named() {
     };
     assert!(refusal(&["one two"; 50]).contains("distinct words that reach min_count: there are 2"));
     assert!(refusal(&borrowed(&corpus(9, 1))).contains("texts with words to learn from"));
+
+    let sample = Some(1e-30);
+    let texts = corpus(20, 1);
+    let thinned = Doc2vec::train(
+        &borrowed(&texts),
+        &Training { sample, ..small() },
+        &Control::default(),
+    );
+    assert!(matches!(thinned, Err(Error::TooFewRows { rows: 0, .. })));
 }
 
 #[test]

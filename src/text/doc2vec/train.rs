@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use super::epoch::Epoch;
 use super::step::Nodes;
-use super::{Settings, floats};
+use super::{Settings, at_least, floats};
 use crate::simd::{F32x8, with_simd};
 use crate::text::huffman::{Tally, Tree, Turns};
 use crate::{Control, Result};
@@ -48,6 +48,7 @@ pub(super) fn train(
     let stride = dims.div_ceil(8);
     let chances = corpus.iter().flatten().map(|&word| keep[word as usize]);
     let kept = chances.map(f64::from).sum::<f64>() as usize;
+    at_least("tokens that sample keeps in an epoch", kept)?;
     let _memory = control.reserve(
         (4 * words + corpus.len()) * (stride * size_of::<F32x8>() + size_of::<Input>())
             + kept * Epoch::TOKEN_BYTES

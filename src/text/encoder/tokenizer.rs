@@ -69,7 +69,8 @@ impl Tokenizer {
         let frame = [&template.prefix, &template.suffix]
             .map(|tokens| tokens.iter().map(|(token, _)| token.id()).collect());
         let (tokens, vocabulary) = (inner.get_vocab_size(false), architecture.vocabulary);
-        if tokens > vocabulary {
+        // Weights may have some rows to spare. More than that is a vocabulary that was cut short.
+        if tokens > vocabulary || inner.get_vocab_size(true) < vocabulary - vocabulary / 20 {
             return Err(folder.refuse(format!(
                 "the tokenizer has {tokens} tokens and the weights are for {vocabulary}"
             )));

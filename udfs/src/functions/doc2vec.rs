@@ -9,8 +9,8 @@ use crate::operator::{
     Function, Kind, OptionSpec, Relation, Run, TEXT, Value, engine_error, if_too_few,
 };
 
-const USUAL_MIN_COUNT: u64 = 50;
-const USUAL_SAMPLE: f64 = 1e-5;
+const USUAL_MIN_COUNT: u64 = Training::USUAL_MIN_COUNT;
+const USUAL_SAMPLE: f64 = Training::USUAL_SAMPLE;
 
 static DIMS: OptionSpec = OptionSpec {
     name: "dims",

@@ -56,6 +56,7 @@ fn body(run: &Run, inputs: &[Input]) -> Result<()> {
         relation: fitted.name(),
         model: settings.embedding_model.clone(),
         width: Some(width),
+        first_named: Default::default(),
     };
     let pieces = Pieces {
         rows_per_thread: 2048,

@@ -114,7 +114,7 @@ impl Layout {
         });
         let payload = payload.transpose()?;
         let extras = match shape {
-            Shape::Sources => columns.embedding_model(vector).into_iter().collect(),
+            Shape::Points | Shape::Sources => columns.embedding_model(vector).into_iter().collect(),
             Shape::Model(model) => columns.model_extras(model)?,
             _ => Vec::new(),
         };

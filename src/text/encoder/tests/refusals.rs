@@ -104,6 +104,7 @@ fn settings_that_do_not_fit_are_refused() {
         ),
         ("more layers than the 1", "num_hidden_layers", json!(1)),
         ("the tokenizer has 14 tokens", "vocab_size", json!(9)),
+        ("the tokenizer has 14 tokens", "vocab_size", json!(30)),
     ] {
         assert_refused(cause, |model| {
             model.config[key] = value;

@@ -3,6 +3,8 @@
 //! The name travels in the column `embedding_model`, since Parquet scans drop a field's metadata.
 //! Vectors without a name are taken on trust.
 
+use std::sync::OnceLock;
+
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{Result, exec_err};
@@ -29,6 +31,8 @@ pub(crate) struct Provenance {
     pub model: Option<String>,
     /// `None` if there are no vectors.
     pub width: Option<usize>,
+    /// Without a `model`: the first that a checked row named, and that row.
+    pub first_named: OnceLock<(String, String)>,
 }
 
 impl Provenance {
@@ -43,14 +47,20 @@ impl Provenance {
             relation: input.name(),
             model: first.map(|(_, model)| model.to_owned()),
             width: input.width(0),
+            first_named: OnceLock::new(),
         })
     }
 
     /// Fails unless every vector of `input` is comparable with these.
     pub fn check(&self, input: &Input) -> Result<()> {
         let relation = self.relation;
+        let names = names(input)?;
         if let Some(model) = &self.model {
-            check_model(input, names(input)?.as_ref(), model, relation)?;
+            check_model(input, names.as_ref(), model, relation)?;
+        } else if let Some((row, model)) = named_rows(names.as_ref()).next() {
+            let first = || (model.to_owned(), input.describe_row(row));
+            let (model, whose) = self.first_named.get_or_init(first);
+            check_model(input, names.as_ref(), model, whose)?;
         }
         let Some(width) = self.width else {
             return Ok(());

@@ -6,6 +6,7 @@ use lacuna::topology::{Landscape, Mixup};
 
 use super::diagnosis;
 use super::metric::{MIN_PERSISTENCE, metric, min_persistence};
+use super::provenance::Provenance;
 use super::samples::{OVERLAP, SAMPLE_FRACTION, SAMPLE_SIZE, SAMPLES, SEED, SMALL_GROUPS, Samples};
 use crate::input::Input;
 use crate::operator::{GROUP_BY, OptionSpec, Run, VECTOR, engine_error};
@@ -49,6 +50,7 @@ impl<'a> Study<'a> {
         };
         let (base_points, added_points) = (points(base)?, points(added)?);
         added.check_width(base)?;
+        Provenance::of(base)?.check(added)?;
         Ok(Self {
             run,
             base,
