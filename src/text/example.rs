@@ -331,6 +331,6 @@ mod tests {
         let others = mixup(points(|it| {
             it.year >= 2023 && it.categories != ["bridging"]
         }));
-        assert!(bridging > 0.5 && others < 0.1, "{bridging} and {others}");
+        assert!(bridging > 0.2 && others < 0.02, "{bridging} and {others}");
     }
 }

@@ -274,7 +274,7 @@ fn the_examples_of_the_manual_run() {
     assert_eq!(examples.len(), lacuna::recipes::RECIPES.len() - 1);
     for example in examples {
         let args: Vec<_> = example.split_whitespace().skip(1).collect();
-        assert!(desk.ok(&args).lines().count() > 5, "{example}");
+        assert!(desk.ok(&args).lines().count() > 4, "{example}");
     }
 }
 

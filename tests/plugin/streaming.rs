@@ -93,5 +93,8 @@ async fn only_the_kept_columns_that_a_query_uses_are_read() {
     query(&session, &format!("COPY embedded TO {path}")).await;
     let sql = format!("EXPLAIN SELECT theme, cluster_id FROM hdbscan({path})");
     let scan = plan_line(&session, &sql, "DataSourceExec").await;
-    assert!(scan.contains("projection=[id, theme, embedding]"), "{scan}");
+    assert!(
+        scan.contains("projection=[id, theme, embedding, embedding_model]"),
+        "{scan}"
+    );
 }
