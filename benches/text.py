@@ -65,7 +65,12 @@ class Benchmark:
         return suite.run_lacuna(self.lacuna, [*suite.copy(call, paths, self.made[result]), *flags])
 
     def read(self, name: str) -> pa.Table:
-        return pq.read_table(self.made.get(name) or self.inputs.path(name)).sort_by("id")
+        table = pq.read_table(self.made.get(name) or self.inputs.path(name))
+        # pyarrow cannot sort string views.
+        fields = (
+            it.with_type(pa.string()) if it.type == pa.string_view() else it for it in table.schema
+        )
+        return table.cast(pa.schema(fields)).sort_by("id")
 
     def peers(self, step: str, *inputs: str) -> Results:
         result = self.work / f"{step}.pickle"
@@ -196,7 +201,7 @@ def main() -> None:
     arguments = parser.parse_args()
     it = Benchmark(arguments)
     print_header("Step", "Lacuna", "Peer", "Speed", "Quality (peer's)", "Must, aim", "Target")
-    for part in (it.doc2vec, it.umap, it.hdbscan, it.pretrained, it.growth, it.recipe):
+    for part in (it.doc2vec, it.umap, it.hdbscan, it.pretrained, it.recipe, it.growth):
         try:
             if re.search(arguments.only, part.__name__):
                 part()

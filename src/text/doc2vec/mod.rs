@@ -31,7 +31,7 @@ const MAX_TOKENS: usize = 4_000_000_000;
 /// Inference makes this many passes over a text, at falling rates that add up to
 /// [`INFERENCE_RATE`]. Stored models depend on both.
 const PASSES: usize = 8;
-const INFERENCE_RATE: f32 = 0.15;
+const INFERENCE_RATE: f32 = 0.7;
 
 /// How a model is to be trained.
 #[derive(Debug, Clone, PartialEq)]
