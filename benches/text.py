@@ -123,9 +123,12 @@ class Benchmark:
         both = zip(self.read("tokens")["tokens"].to_pylist(), theirs["tokens"][0], strict=True)
         texts = [{*a, *b} for a, b in both]
         topics = list(words.values()), theirs["topics"][0]
-        name = f"{len(topics[0])} topics ({len(topics[1])}), coherence"
+        name = "coherence"
         score = name, quality.coherence(topics[0], texts), quality.coherence(topics[1], texts), 0.0
-        _report("Abstracts to topics", whole, "top2vec", theirs["topics"][1], (3, 6), score)
+        # A few huge topics are coherent too, so there must be at least half as many as the peer's.
+        share = "share of topics", len(topics[0]) / len(topics[1]), 1.0, 0.5
+        seconds = theirs["topics"][1]
+        _report("Abstracts to topics", whole, "top2vec", seconds, (3, 6), score, share)
 
     def umap(self) -> None:
         theirs = self.peers("umap", "vectors_training", "vectors_other")

@@ -6,8 +6,9 @@ use std::cmp::Reverse;
 use ndarray::{Array1, ArrayView2, Axis};
 use rayon::prelude::*;
 
+use super::hdbscan::hdbscan_up_to;
 use super::sets::DisjointSets;
-use super::{Metric, Points, hdbscan};
+use super::{Metric, Points};
 use crate::{Control, Error, Result, VectorFault};
 
 /// The cosine distance within which two topics are one.
@@ -25,7 +26,7 @@ pub struct Topic {
 }
 
 /// The topics of rows with these positions and source vectors, largest first. There are none if
-/// [`hdbscan`] finds only noise.
+/// [`hdbscan`](fn@super::hdbscan) finds only noise.
 ///
 /// Topics whose sources are within cosine distance 0.1 merge, in chains too. Then, while there are
 /// more than `max_topics`, the smallest merges into the one whose source is nearest.
@@ -103,7 +104,9 @@ fn clusters(
     let is_first = |&row: &usize| originals[row] as usize == row;
     let distinct: Vec<usize> = (0..originals.len()).filter(is_first).collect();
     let positions = positions.select(Axis(0), &distinct);
-    let labels = hdbscan(positions.view(), min_cluster_size, None, control)?;
+    // A far island, such as another language, can make all the rest one stable cluster.
+    let max_size = (distinct.len() / 4).max(min_cluster_size.saturating_mul(20));
+    let labels = hdbscan_up_to(max_size, positions.view(), min_cluster_size, None, control)?;
     let label = |&original: &u32| labels[distinct.partition_point(|&row| row < original as usize)];
     Ok(originals.iter().map(label).collect())
 }
@@ -256,6 +259,23 @@ mod tests {
             &Control::default(),
         );
         assert_eq!(sizes(&found.unwrap()), [90, 50]);
+    }
+
+    #[test]
+    fn a_far_island_does_not_make_the_rest_one_topic() {
+        // Four runs of 50 with narrow gaps between them, and a fifth far away.
+        let place = |row: usize| (row + 6 * (row / 50) + 9999 * (row / 200)) as f32;
+        let positions = Array2::from_shape_fn((250, 1), |(row, _)| place(row));
+        let sources = Array2::from_shape_fn((250, 5), |(row, k)| f32::from(row / 50 == k));
+        let control = Control::default();
+        let plain = crate::space::hdbscan(positions.mapv(f64::from).view(), 8, None, &control);
+        assert_eq!(plain.unwrap().into_iter().max(), Some(Some(1)));
+        let found = topics(positions.view(), sources.view(), 8, None, &control).unwrap();
+        assert!(
+            found.len() >= 3 && found[0].size <= 160,
+            "{:?}",
+            sizes(&found)
+        );
     }
 
     #[test]

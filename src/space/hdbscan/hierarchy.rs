@@ -25,10 +25,12 @@ struct Node {
     chosen: bool,
 }
 
-/// The cluster of each row of the tree with these edges.
+/// The cluster of each row of the tree with these edges. A cluster above `max_size` gives way to
+/// those inside it, if it has any.
 pub(super) fn clusters(
     mut edges: Vec<Edge>,
     min_size: usize,
+    max_size: usize,
     control: &Control,
 ) -> Result<Vec<Option<u32>>> {
     edges.par_sort_unstable();
@@ -55,8 +57,13 @@ pub(super) fn clusters(
             merged.size += child.size;
             if splits {
                 let excess = child.densities - leaving;
-                child.chosen = excess >= child.inner || child.inner == 0.0;
-                merged.inner += excess.max(child.inner);
+                let is_better = excess >= child.inner && child.size <= max_size;
+                child.chosen = is_better || child.inner == 0.0;
+                merged.inner += if child.chosen {
+                    excess.max(child.inner)
+                } else {
+                    child.inner
+                };
             }
             if splits || child.size < min_size {
                 merged.densities += leaving;

@@ -41,6 +41,17 @@ pub fn hdbscan(
     min_samples: Option<usize>,
     control: &Control,
 ) -> Result<Vec<Option<u32>>> {
+    hdbscan_up_to(usize::MAX, points, min_cluster_size, min_samples, control)
+}
+
+/// [`hdbscan`], but a cluster of more than `max_size` rows gives way to those inside it, if any.
+pub(super) fn hdbscan_up_to(
+    max_size: usize,
+    points: ArrayView2<f64>,
+    min_cluster_size: usize,
+    min_samples: Option<usize>,
+    control: &Control,
+) -> Result<Vec<Option<u32>>> {
     let (rows, min_cluster_size) = (points.nrows(), min_cluster_size.max(2));
     if rows == 0 {
         return Ok(Vec::new());
@@ -57,7 +68,7 @@ pub fn hdbscan(
     let points = Points::new(vectors, Metric::Euclidean, control)?;
     let _memory = control.reserve(rows * (spanning::ROW_BYTES + hierarchy::ROW_BYTES))?;
     let edges = reachability_tree(&points, min_samples, control)?;
-    hierarchy::clusters(edges, min_cluster_size, control)
+    hierarchy::clusters(edges, min_cluster_size, max_size, control)
 }
 
 /// The minimum spanning tree of all rows under mutual reachability. Copies are searched as one.
